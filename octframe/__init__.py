@@ -7,7 +7,11 @@ import time
 
 import lazy_loader
 
+from octframe.base.offline import stop_telemetry
+
 __version__ = "0.1.0"
+
+stop_telemetry()
 
 IMPORTED = time.time()  # any plugin was imported later
 

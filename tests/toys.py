@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from octframe import Boundaries, Example, Geometry, Prepared, Scan, parameter, register
-from octframe.registry import registry
+from octframe.api.registry import registry
 
 
 def stripes(seed=0, bscans=1, noise=0.0, pattern=None):

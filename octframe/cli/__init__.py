@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 import octframe
+from octframe.base.errors import OctframeError
 from octframe.cli.console import say
-from octframe.errors import OctframeError
 
 COMMANDS = (
     *("demo", "segment", "export", "maps", "train", "evaluate", "study"),
@@ -54,7 +54,7 @@ def main() -> None:
 
 def _warn_of_plugins(error: str) -> None:
     """If the command used plugins, name those that it had to do without, unless its error does."""
-    if (module := sys.modules.get("octframe.registry")) and module.registry.cache_info().currsize:
+    if (module := sys.modules.get("octframe.api.registry")) and module.registry.cache_info().currsize:
         for trouble in (*module.registry().broken, *module.registry().clashes()):
             if trouble not in error:
                 say(f"warning: {trouble}", error=True)

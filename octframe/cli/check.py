@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from octframe.base.errors import ModelError, PipelineError, suggest
 from octframe.cli.console import say
-from octframe.errors import ModelError, PipelineError, suggest
 
 
 def command(
@@ -20,16 +20,16 @@ def command(
     """Validate a pipeline and print it with defaults filled in, or a study and list its variants."""
     import json
 
-    from octframe.modelfile import model_path
-    from octframe.pipeline import load_pipeline
-    from octframe.schema import pipeline_schema
+    from octframe.authoring.schema import pipeline_schema
+    from octframe.pipeline.definition import load_pipeline
+    from octframe.pipeline.modelfile import model_path
 
     if schema == (pipeline is not None):
         raise typer.BadParameter("give either a pipeline or --schema")
     if pipeline is None:
         say(json.dumps(pipeline_schema(), indent=1, default=repr))
     elif _names_a_study(pipeline):
-        from octframe.study.loading import load_study
+        from octframe.runs.study.loading import load_study
 
         say(load_study(pipeline).outline())
     else:
@@ -43,9 +43,9 @@ def command(
 
 
 def _names_a_study(source: str) -> bool:
-    from octframe.registry import registry
-    from octframe.study.loading import is_study
-    from octframe.yamlfile import Problems, read_yaml
+    from octframe.api.registry import registry
+    from octframe.base.yamlfile import Problems, read_yaml
+    from octframe.runs.study.loading import is_study
 
     found = registry()
     if source not in found.pipelines and source not in found.studies and Path(source).is_file():

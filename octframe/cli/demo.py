@@ -15,7 +15,7 @@ def command(
     ] = Path("octframe-demo"),
 ) -> None:
     """Segment, measure and report a generated eye. It needs no data."""
-    from octframe.cohort.demo import run_demo
+    from octframe.runs.cohort.demo import run_demo
 
     with progress_bars() as progress:
         cohort, errors_um = run_demo(out, progress)

@@ -18,9 +18,9 @@ def command(
     jobs: Jobs = None,
 ) -> None:
     """Compare a model's answers with the labels of a data set."""
-    from octframe.evaluation.run import evaluate
-    from octframe.evaluation.tables import headline, main_tables, remarks
-    from octframe.threads import limit_threads
+    from octframe.base.threads import limit_threads
+    from octframe.runs.evaluation.run import evaluate
+    from octframe.runs.evaluation.tables import headline, main_tables, remarks
 
     with limit_threads(jobs), progress_bars() as progress:
         result = evaluate(model, dataset, out, allow_trained=allow_trained, progress=progress)

@@ -19,7 +19,7 @@ def command(
     ] = None,
 ) -> None:
     """Write boundaries as CSV, or layers as PNG or NIfTI masks, to view or correct."""
-    from octframe.cohort.export import export_results
+    from octframe.runs.cohort.export import export_results
 
     with progress_bars() as progress:
         exported = export_results(out, *(ids or ()), forms=forms or "csv", progress=progress)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from octframe.base.errors import OctframeError, counted
 from octframe.cli.console import say
-from octframe.errors import OctframeError, counted
 
 if TYPE_CHECKING:
-    from octframe.boundaries import Boundaries
-    from octframe.sources import ScanSource
+    from octframe.data.boundaries import Boundaries
+    from octframe.io.sources import ScanSource
 
 _SKIPPED_SHOWN = 10
 
@@ -23,7 +23,7 @@ def command(
     stack: Annotated[bool, typer.Option("--stack", help="A folder of pictures is one volume.")] = False,
 ) -> None:
     """Show what a scan, folder, data set or model holds. Every scan is read, so a bad one shows."""
-    from octframe.dataset import find_scans
+    from octframe.io.dataset import find_scans
 
     models = [path for path in paths if _is_model(path)]
     inputs = [Path(path) for path in paths if path not in models]
@@ -50,8 +50,8 @@ def command(
 
 def _is_model(path: str) -> bool:
     """A bundled model's name, or a zip file that no scan reader takes."""
-    from octframe.inputs import find_reader
-    from octframe.registry import registry
+    from octframe.api.registry import registry
+    from octframe.io.inputs import find_reader
 
     if not Path(path).is_file():
         return path in registry().models and not Path(path).exists()
@@ -60,8 +60,8 @@ def _is_model(path: str) -> bool:
 
 
 def _about_model(source: str) -> Iterator[str]:
-    from octframe.modelfile import all_stages, load_model, model_path
-    from octframe.registry import registry
+    from octframe.api.registry import registry
+    from octframe.pipeline.modelfile import all_stages, load_model, model_path
 
     model = load_model(source)
     yield source
@@ -104,7 +104,7 @@ def _about_boundaries(boundaries: "Boundaries") -> str:
 
 
 def _skipped(inputs: Sequence[Path], sources: Sequence["ScanSource"]) -> list[str]:
-    from octframe.folders import walk
+    from octframe.io.folders import walk
 
     read = {file for source in sources for file in source.files()}
     listings = (files for folder in inputs if folder.is_dir() for _, files in walk(folder))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from octframe.base.errors import OctframeError
 from octframe.cli.console import say
-from octframe.errors import OctframeError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,9 +29,9 @@ def command(
     import numpy as np
 
     from octframe import load_model, probability_maps, read_scan
-    from octframe.files import replacing, write_atomically
-    from octframe.modelfile import model_path
-    from octframe.pictures import to_png
+    from octframe.base.files import replacing, write_atomically
+    from octframe.data.pictures import to_png
+    from octframe.pipeline.modelfile import model_path
 
     arrays, picture = out / "maps.npz", out / "maps.png"
     inputs = {scan.resolve(), model_path(model).resolve()}
@@ -50,7 +50,7 @@ def _sheet(panels: "list[tuple[str, np.ndarray]]") -> "Image":
     """Titled pictures of one size, in three columns."""
     from PIL import Image, ImageDraw
 
-    from octframe.pictures import grey
+    from octframe.data.pictures import grey
 
     title, gap, columns = 16, 4, 3
     height, width = panels[0][1].shape[0] + title + gap, panels[0][1].shape[1] + gap

@@ -22,7 +22,7 @@ def command(
     ] = "feature-extractor",
 ) -> None:
     """Write a plugin package with a working stage, a pipeline, a study and tests."""
-    from octframe.scaffold import new_plugin
+    from octframe.authoring.scaffold import new_plugin
 
     stage = new_plugin(name, kind)
     say(f"Wrote {name}, with the stage '{stage}'. Its README.md has more. Next:")

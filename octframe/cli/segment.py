@@ -8,8 +8,8 @@ import typer
 from octframe.cli.console import Jobs, progress_bars, say
 
 if TYPE_CHECKING:
-    from octframe.cohort.run import Cohort
     from octframe.measure import Vascularity
+    from octframe.runs.cohort.run import Cohort
 
 _MOST_NAMED = 20
 
@@ -58,7 +58,7 @@ def command(
     ] = None,
 ) -> None:
     """Segment and measure scans. Run it again to resume, or to take in corrections."""
-    from octframe.cohort.run import segment_cohort
+    from octframe.runs.cohort.run import segment_cohort
 
     try:
         with progress_bars() as progress:
@@ -107,9 +107,9 @@ def tell(cohort: "Cohort", report: bool) -> None:
 
 
 def _vascularity(settings: list[str]) -> "Vascularity":
+    from octframe.api.parameters import structure_class
+    from octframe.base.yamlfile import Problems
     from octframe.measure import Vascularity
-    from octframe.parameters import structure_class
-    from octframe.yamlfile import Problems
 
     problems = Problems()
     values: dict[str, float | list[float]] = {}

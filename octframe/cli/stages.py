@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from octframe.base.errors import PluginError, suggest
 from octframe.cli.console import say
-from octframe.errors import PluginError, suggest
 
 
 def command(
@@ -13,8 +13,8 @@ def command(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a reference page in Markdown.")] = False,
 ) -> None:
     """List the installed stages, with their parameters and package."""
-    from octframe import reference
-    from octframe.registry import registry
+    from octframe.api.registry import registry
+    from octframe.authoring import reference
 
     stages = registry().stages
     if name is not None and name.lower() not in stages:

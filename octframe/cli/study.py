@@ -20,9 +20,9 @@ def command(
     jobs: Jobs = None,
 ) -> None:
     """Compare variants of pipelines by cross-validation. Run it again to resume."""
-    from octframe.study.run import run_study
-    from octframe.study.tables import step_remarks, step_tables, study_remarks
-    from octframe.threads import limit_threads
+    from octframe.base.threads import limit_threads
+    from octframe.runs.study.run import run_study
+    from octframe.runs.study.tables import step_remarks, step_tables, study_remarks
 
     try:
         with limit_threads(jobs), progress_bars() as bars:

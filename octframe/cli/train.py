@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from octframe.base.errors import OctframeError, counted
 from octframe.cli.console import Jobs, progress_bars, say
-from octframe.errors import OctframeError, counted
 
 
 def command(
@@ -26,8 +26,8 @@ def command(
     import attrs
 
     from octframe import limit_threads, load_dataset, load_pipeline, save_model, train
-    from octframe.modelfile import check_storable, model_path
-    from octframe.registry import locate, registry
+    from octframe.api.registry import locate, registry
+    from octframe.pipeline.modelfile import check_storable, model_path
 
     recipe = load_pipeline(pipeline)
     recipe = attrs.evolve(recipe, start=start or recipe.start, seed=recipe.seed if seed is None else seed)

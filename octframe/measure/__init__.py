@@ -1,8 +1,8 @@
 """Thickness, volume and choroidal vascularity from a scan and its boundaries."""
 
-from octframe.measure.fovea import Fovea
+from octframe.api.results import Measurement
+from octframe.data.segmented import Fovea
 from octframe.measure.measuring import Measured, measure_scan
-from octframe.measure.rows import Measurement
 from octframe.measure.vascularity import Vascularity
 
 __all__ = ["Fovea", "Measured", "Measurement", "Vascularity", "measure_scan"]

@@ -10,36 +10,19 @@ import attrs
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from octframe.boundaries import Boundaries, Floats
-from octframe.errors import InputError
-from octframe.geometry import Geometry, Transform
+from octframe.base.errors import InputError
+from octframe.data.boundaries import Boundaries, Floats
+from octframe.data.geometry import Geometry, Transform
+from octframe.data.scan import Scan
+from octframe.data.segmented import Fovea
 from octframe.measure.layout import Layout
 from octframe.measure.smoothing import box_mean
-from octframe.scan import Scan
 
 _CELL_UM = 100.0
 _RIM_UM = (500, 750, 1000, 1250)
 _PIT_UM = 600.0
 _USUAL_WIDTH_UM = 7000.0  # sets the scale of the search where the spacing is unknown; no value rests on it
 _TRIES = 5
-
-
-@attrs.frozen
-class Fovea:
-    """The centre of the foveal pit.
-
-    Attributes:
-        bscan, ascan: Where it is in the scan. Both may be fractions.
-        origin: Whether it was "given", or found from the "thickness" of layers or from the "image".
-        place: Its (x, y) in micrometres like `Scan.positions`, if the scan spans a known area.
-        partial: Whether so much of the pit is unknown that its centre is uncertain.
-    """
-
-    bscan: float
-    ascan: float
-    origin: Literal["given", "thickness", "image"]
-    place: tuple[float, float] | None = None
-    partial: bool = False
 
 
 @attrs.frozen

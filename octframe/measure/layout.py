@@ -6,9 +6,9 @@ Places are (x, y) in micrometres, seen as a fundus picture: x to the right, y do
 import attrs
 import numpy as np
 
-from octframe.boundaries import Floats
-from octframe.jit import compiled
-from octframe.scan import Scan
+from octframe.base.jit import compiled
+from octframe.data.boundaries import Floats
+from octframe.data.scan import Scan
 
 # The widest intervals between B-scans that are interpolated throughout: in a raster, and in a star.
 _WIDEST_UM = 500.0

@@ -1,23 +1,25 @@
 """All measurements of one scan."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import attrs
 import numpy as np
 
-from octframe.boundaries import Boundaries, Floats
-from octframe.errors import InputError
-from octframe.facts import MAX_EXTENT_UM, checked_facts
-from octframe.measure.fovea import Fovea, find_fovea, given_fovea
-from octframe.measure.layout import Layout, ends_of, layout_of
-from octframe.measure.rows import Measurement
+from octframe.api.results import Finding, Map, Measurement, Picture, Profile, Reason, Status
+from octframe.base.errors import InputError
+from octframe.data.boundaries import Boundaries, Floats
+from octframe.data.regions import Regions
+from octframe.data.scan import Scan
+from octframe.data.segmented import Fovea, Segmented
+from octframe.io.facts import MAX_EXTENT_UM, checked_facts
+from octframe.measure.analysis import Analysis, AnalysisLike, load_analysis
+from octframe.measure.checking import run_check, run_measurer, with_status
+from octframe.measure.fovea import find_fovea, given_fovea
+from octframe.measure.layout import ends_of, layout_of
 from octframe.measure.texture import Descriptor, measure_texture, texture_steps
 from octframe.measure.thickness import at_steps, in_sectors, overall, thickness_maps
 from octframe.measure.vascularity import Vascularity, Vessels, measure_choroid
-from octframe.scan import Scan
-
-_USUAL_RETINA_UM = (100, 900)
 
 
 @attrs.frozen(eq=False)
@@ -25,17 +27,30 @@ class Measured:
     """What was measured in a scan.
 
     Attributes:
-        doubts: The reasons, if any, why someone should look at it.
+        reasons: Why someone should look at it, if at all.
+        findings: What the eye has, such as "IRF" or "hole".
+        figures: The maps, profiles and pictures that the measurements gave.
         thickness: Each layer's `(bscan, ascan)` map along the A-scan, in `unit`: "um" or "px".
         vessels: What the vascularity index counted, if there is a choroid.
     """
 
     rows: tuple[Measurement, ...]
     fovea: Fovea | None
-    doubts: tuple[str, ...]
+    reasons: tuple[Reason, ...]
     thickness: Mapping[str, Floats] = attrs.field(repr=False)
     unit: str
     vessels: Vessels | None = attrs.field(repr=False)
+    findings: tuple[str, ...] = ()
+    figures: tuple[Map | Profile | Picture, ...] = attrs.field(default=(), repr=False)
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """The texts of the reasons."""
+        return tuple(reason.text for reason in self.reasons)
+
+    @property
+    def status(self) -> Status:
+        return "review" if self.reasons else "ok"
 
     def value(self, layer: str, region: str = "all", measure: str = "thickness") -> float:
         """One value, or NaN if the scan has none."""
@@ -51,6 +66,8 @@ def measure_scan(
     boundaries: Boundaries,
     fovea: tuple[float, float] | None = None,
     *,
+    regions: Regions | None = None,
+    settings: AnalysisLike = None,
     texture: Sequence[Descriptor] = (),
     vascularity: Vascularity = Vascularity(),  # noqa: B008 (frozen)
 ) -> Measured:
@@ -59,6 +76,20 @@ def measure_scan(
     `fovea` is (bscan, ascan); without it the pit is searched for. `texture` lists descriptors to apply to
     the choroid: names, stages, or the steps of a trained model.
     """
+    segmented = Segmented(scan, boundaries, regions or Regions())
+    return analyse(segmented, load_analysis(settings), fovea, texture=texture, vascularity=vascularity)
+
+
+def analyse(
+    segmented: Segmented,
+    analysis: Analysis,
+    fovea: tuple[float, float] | None = None,
+    *,
+    texture: Sequence[Descriptor] = (),
+    vascularity: Vascularity = Vascularity(),  # noqa: B008 (frozen)
+) -> Measured:
+    """Find the fovea, and run the measurements and then the quality checks. Every status comes from here."""
+    scan, boundaries = segmented.scan, segmented.boundaries
     _check(scan, boundaries)
     descriptors, layout = texture_steps(texture), layout_of(scan)
     maps = thickness_maps(scan, boundaries)
@@ -75,10 +106,24 @@ def measure_scan(
         choroid, vessels = measure_choroid(scan, boundaries, centre, vascularity)
         rows += choroid
         rows += measure_texture(scan, boundaries, descriptors) if descriptors else ()
+    segmented = Segmented(scan, boundaries, segmented.regions, segmented.sources, centre)
+    results = [result for measurer in analysis.measurements for result in run_measurer(measurer, segmented)]
+    rows += [result for result in results if isinstance(result, Measurement)]
     order = {layer: index for index, layer in enumerate(thickness)}
     rows.sort(key=lambda row: order.get(row.layer, len(order)))
-    doubts = tuple(_doubts(rows, layout, centre))
-    return Measured(tuple(rows), centre, doubts, thickness, "um" if scan.axial_um else "px", vessels)
+    reasons = [reason for check in analysis.checks for reason in run_check(check, segmented, rows)]
+    rows, reasons = with_status(segmented, rows, reasons)
+    findings = [*segmented.regions.present, *(each.name for each in results if isinstance(each, Finding))]
+    return Measured(
+        tuple(rows),
+        centre,
+        tuple(reasons),
+        thickness,
+        "um" if scan.axial_um else "px",
+        vessels,
+        tuple(dict.fromkeys(findings)),
+        tuple(each for each in results if isinstance(each, Map | Profile | Picture)),
+    )
 
 
 def _check(scan: Scan, boundaries: Boundaries) -> None:
@@ -94,14 +139,3 @@ def _check(scan: Scan, boundaries: Boundaries) -> None:
             f"the scan would span more than {MAX_EXTENT_UM // 1000} mm, which is implausible; "
             "state the right spacing in micrometres"
         )
-
-
-def _doubts(rows: list[Measurement], layout: Layout | None, fovea: Fovea | None) -> Iterator[str]:
-    if layout and rows and not fovea:
-        yield "no foveal pit was found, so there is no ETDRS grid"
-    if fovea and fovea.partial:
-        yield "part of the foveal pit is missing, so its centre is uncertain"
-    for row in rows:
-        whole = (row.layer, row.region, row.measure, row.unit) == ("retina", "all", "thickness", "um")
-        if whole and (row.value < _USUAL_RETINA_UM[0] or row.value > _USUAL_RETINA_UM[1]):
-            yield f"a retina of {row.value:.0f} um is implausible: check the lines and the axial spacing"

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from octframe.scan import Eye
+from octframe.data.scan import Eye
 
 RADII_UM = (500.0, 1500.0, 3000.0)
 AXES = ((0, -1), (1, 0), (0, 1), (-1, 0))  # up, right, down and left in a fundus picture

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from octframe.boundaries import Floats
-from octframe.jit import compiled
+from octframe.base.jit import compiled
+from octframe.data.boundaries import Floats
 
 
 def box_mean(values: np.ndarray, rows: float, columns: float) -> Floats:

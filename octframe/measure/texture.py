@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from octframe.boundaries import Boundaries
-from octframe.errors import PipelineError
-from octframe.measure.rows import Measurement
+from octframe.api.parameters import structure_stage
+from octframe.api.results import Measurement
+from octframe.api.stages import TextureDescriptor
+from octframe.base.errors import PipelineError
+from octframe.base.yamlfile import Problems
+from octframe.data.boundaries import Boundaries
+from octframe.data.scan import Scan
 from octframe.measure.vascularity import chosen_bscans, flattened
-from octframe.parameters import structure_stage
-from octframe.scan import Scan
-from octframe.stages import TextureDescriptor
-from octframe.step import Step
-from octframe.yamlfile import Problems
+from octframe.pipeline.step import Step
 
 WINDOW = 25  # pixels; it fits a choroid of 100 um on most devices
 _MOST_WINDOWS = 400

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from octframe.boundaries import Boundaries, Floats, layers_between
-from octframe.jit import compiled
-from octframe.measure.fovea import Fovea
+from octframe.api.results import Measurement
+from octframe.base.jit import compiled
+from octframe.data.boundaries import Boundaries, Floats, layers_between
+from octframe.data.scan import Scan
+from octframe.data.segmented import Fovea
 from octframe.measure.layout import Layout, ends_of
 from octframe.measure.regions import AXES, RADII_UM, WHOLE_GRID, direction_name, sector_cells, sector_names
-from octframe.measure.rows import Measurement, if_covered, weighted_mean
+from octframe.measure.rows import if_covered, weighted_mean
 from octframe.measure.smoothing import box_mean
-from octframe.scan import Scan
 
 _STEPS_UM = np.arange(500, RADII_UM[-1] + 1, 500)
 _SLOPE_UM = 250.0

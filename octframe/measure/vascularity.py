@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from octframe.boundaries import Boundaries, Floats
-from octframe.measure.fovea import Fovea
-from octframe.measure.rows import Measurement, if_covered
+from octframe.api.parameters import parameter
+from octframe.api.results import Measurement
+from octframe.data.boundaries import Boundaries, Floats
+from octframe.data.scan import Scan
+from octframe.data.segmented import Fovea
+from octframe.measure.rows import if_covered
 from octframe.measure.smoothing import box_mean
-from octframe.parameters import parameter
-from octframe.scan import Scan
 
 _MOST_BSCANS = 5
 

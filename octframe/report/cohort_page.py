@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from octframe.files import PathLike
+from octframe.base.files import PathLike
 from octframe.report.pages import link, write_page
 
 

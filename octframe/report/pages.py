@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from octframe import __version__
-from octframe.files import PathLike, replacing
+from octframe.base.files import PathLike, replacing
 
 if TYPE_CHECKING:
     import jinja2

@@ -6,14 +6,14 @@ import attrs
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from octframe.boundaries import Boundaries
+from octframe.data.boundaries import Boundaries
+from octframe.data.pictures import grey, overlay, to_png
+from octframe.data.scan import Scan
 from octframe.measure import Measured, Measurement
 from octframe.measure.regions import AXES, WHOLE_GRID, direction_name, sector_names
 from octframe.measure.vascularity import Vessels
-from octframe.pictures import grey, overlay, to_png
 from octframe.report.pages import render_page
 from octframe.report.viewer import band, shown_bscan, viewer_data
-from octframe.scan import Scan
 
 _TABLED = ("thickness", "perpendicular-thickness", "volume")
 _ORIGINS = {"given": "as given", "thickness": "found in the layers", "image": "found in the image"}
@@ -45,7 +45,7 @@ def scan_report(
     `doubts` are reasons for review beside the measurements' own, and `notes` are more facts to show.
     """
     reasons = list(dict.fromkeys([*doubts, *measured.doubts]))
-    files = {"overlay.png": to_png(overlay(scan, boundaries, shown_bscan(scan, measured)))}
+    files = {"overlay.png": to_png(overlay(scan.image, boundaries, shown_bscan(scan, measured)))}
     if measured.vessels:
         files["vessels.png"] = to_png(_vessel_picture(scan, boundaries, measured.vessels))
     files["index.html"] = render_page(

@@ -7,13 +7,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from octframe.boundaries import Boundaries, layers_between
+from octframe.base.threads import thread_map
+from octframe.data.boundaries import Boundaries, layers_between
+from octframe.data.pictures import colours, grey
+from octframe.data.scan import Scan
 from octframe.measure import Measured
 from octframe.measure.layout import layout_of
 from octframe.measure.regions import RADII_UM, sector_names
-from octframe.pictures import colours, grey
-from octframe.scan import Scan
-from octframe.threads import thread_map
 
 _MAP_CELLS = 128
 

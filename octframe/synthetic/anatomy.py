@@ -4,8 +4,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from octframe.boundaries import BOUNDARIES
-from octframe.scan import Eye
+from octframe.data.boundaries import BOUNDARIES
+from octframe.data.scan import Eye
 
 DISC_RADIUS_UM = 800.0
 

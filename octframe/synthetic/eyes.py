@@ -4,11 +4,11 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from octframe.boundaries import Boundaries
-from octframe.scan import Example, Eye, Pattern, Scan
+from octframe.base.threads import thread_map
+from octframe.data.boundaries import Boundaries
+from octframe.data.scan import Example, Eye, Pattern, Scan
 from octframe.synthetic.anatomy import Anatomy
 from octframe.synthetic.rendering import Optics, render
-from octframe.threads import thread_map
 
 _FIELD_UM = 6000.0
 _CIRCLE_UM = 3500.0

@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from octframe.boundaries import Floats
+from octframe.data.boundaries import Floats
 from octframe.synthetic.anatomy import Anatomy
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from octframe.boundaries import Boundaries
-from octframe.files import PathLike, replacing
-from octframe.scan import Scan
+from octframe.base.files import PathLike, replacing
+from octframe.data.boundaries import Boundaries
+from octframe.data.scan import Scan
 from octframe.synthetic.eyes import generate_eye
 
 _INVALID = np.finfo(np.float32).max
@@ -71,7 +71,7 @@ def write_dataset(
     A subject's scans are parallel lines 0.6 mm apart. `options` go to `generate_eye`; with `bscans`,
     each subject has one volume.
     """
-    from octframe.tables import write_table
+    from octframe.io.tables import write_table
 
     root, rows = Path(folder), []
     for number in range(seed, seed + subjects):

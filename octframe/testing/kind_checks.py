@@ -5,9 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from octframe.boundaries import Floats
-from octframe.geometry import Transform
-from octframe.stages import (
+from octframe.api.stages import (
     BoundaryRefiner,
     Classifier,
     FeatureExtractor,
@@ -16,6 +14,8 @@ from octframe.stages import (
     Selector,
     TextureDescriptor,
 )
+from octframe.data.boundaries import Floats
+from octframe.data.geometry import Transform
 from octframe.testing import samples
 from octframe.testing.trials import Trial, check_of, difference
 

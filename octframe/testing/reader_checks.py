@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from octframe.boundaries import Boundaries
-from octframe.errors import InputError
-from octframe.files import PathLike
-from octframe.readers import LabelReader, ScanReader
-from octframe.scan import Scan
+from octframe.api.readers import LabelReader, ScanReader
+from octframe.base.errors import InputError
+from octframe.base.files import PathLike
+from octframe.data.boundaries import Boundaries
+from octframe.data.scan import Scan
 from octframe.testing.trials import ConformanceError, contents
 
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
-from octframe.boundaries import BOUNDARIES, Boundaries, Floats
-from octframe.scan import Example, Scan
-from octframe.stages import Maps, Table, Windows
+from octframe.api.stages import Maps, Table, Windows
+from octframe.data.boundaries import BOUNDARIES, Boundaries, Floats
+from octframe.data.scan import Example, Scan
 from octframe.synthetic import Anatomy, GeneratedEye, generate_eye
 
 Case = Literal["usual", "black", "flat", "tiny", "unspaced"]

@@ -8,16 +8,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from octframe.errors import OctframeError, StageError
-from octframe.parameters import INVALID, fields_of, structure, unstructure
-from octframe.registry import kinds_of
-from octframe.stages import KINDS, Classifier, Preprocessor
-from octframe.step import Step
+from octframe.api.parameters import INVALID, fields_of, structure, unstructure
+from octframe.api.registry import kinds_of
+from octframe.api.stages import KINDS, Classifier, Preprocessor
+from octframe.base.errors import OctframeError, StageError
+from octframe.base.threads import limit_threads
+from octframe.base.yamlfile import Problems
+from octframe.pipeline.step import Step
 from octframe.testing import kind_checks
 from octframe.testing.samples import Case
 from octframe.testing.trials import Arrays, Check, Trial, check_of, contents, difference
-from octframe.threads import limit_threads
-from octframe.yamlfile import Problems
 
 _FROM_0_TO_1: dict[type, str] = {Preprocessor: "image", Classifier: "probabilities"}
 _ODD_INPUT: dict[Case, str] = {

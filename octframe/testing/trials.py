@@ -7,10 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from octframe.boundaries import BOUNDARIES, Boundaries
-from octframe.errors import PluginError, StageError
-from octframe.registry import check_stage_class, kinds_of
-from octframe.stages import (
+from octframe.api.registry import check_stage_class, kinds_of
+from octframe.api.stages import (
     BoundaryRefiner,
     Classifier,
     FeatureExtractor,
@@ -19,7 +17,9 @@ from octframe.stages import (
     TextureDescriptor,
     Training,
 )
-from octframe.step import Step
+from octframe.base.errors import PluginError, StageError
+from octframe.data.boundaries import BOUNDARIES, Boundaries
+from octframe.pipeline.step import Step
 from octframe.testing import samples
 
 Arrays = dict[str, np.ndarray]
@@ -86,7 +86,7 @@ class Trial:
             return {"columns": np.array(step.select(first, TRAINING))}
         if self.kind is Classifier:
             return {"probabilities": step.predict(first.values, len(first.classes))}
-        found = step.refine(*arguments)
+        found = step.refine(*arguments).boundaries
         return {
             **found.depths,
             **{f"confidence of {name}": value for name, value in found.confidence.items()},

@@ -6,7 +6,6 @@ from octframe import hookimpl
 from octframe_choroid.brightness import MeanBrightness
 from octframe_choroid.contour import ActiveContour
 from octframe_choroid.cooccurrence import Cooccurrence
-from octframe_choroid.export import HeidelbergExport, Invert
 from octframe_choroid.layer_path import LayerPath
 from octframe_choroid.markov import MarkovField
 from octframe_choroid.preparation import EnhanceContrast, FlattenChoroid, Rescale
@@ -24,7 +23,7 @@ def octframe_contract() -> int:
 @hookimpl
 def octframe_stages() -> Iterable[type]:
     return (
-        *(HeidelbergExport, Invert, Rescale, EnhanceContrast, ActiveContour, FlattenChoroid),
+        *(Rescale, EnhanceContrast, ActiveContour, FlattenChoroid),
         *(MeanBrightness, MarkovField, Cooccurrence, Wavelet),
         *(Interact, Cfs, Consistency),
         *(Svm, TextureMap, LayerPath),

@@ -5,6 +5,7 @@ from octframe_formats.arrays import NpyReader, NpzLabels
 from octframe_formats.cirrus import CirrusReader
 from octframe_formats.dicom import DicomReader
 from octframe_formats.e2e import E2eReader
+from octframe_formats.heidelberg_export import HeidelbergExport, Invert
 from octframe_formats.heyex_xml import HeyexXmlReader
 from octframe_formats.iowa import IowaLabels
 from octframe_formats.label_table import CsvLabels
@@ -18,6 +19,11 @@ from octframe_formats.vol import VolReader
 @hookimpl
 def octframe_contract() -> int:
     return 1
+
+
+@hookimpl
+def octframe_stages() -> list[type]:
+    return [HeidelbergExport, Invert]
 
 
 @hookimpl

@@ -6,8 +6,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from octframe import Boundaries, InputError, Scan, check_size
-from octframe_formats.intensities import unit_range
+from octframe import Boundaries, InputError, Scan, check_size, unit_range
 
 MAX_ARRAYS = 64
 

@@ -7,8 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from octframe import InputError, Scan, check_size
-from octframe_formats.intensities import unit_range
+from octframe import InputError, Scan, check_size, unit_range
 from octframe_formats.layout import EYES, Layout, lay_out, micrometres, normal
 from octframe_formats.pictures import grey
 

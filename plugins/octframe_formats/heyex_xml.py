@@ -8,9 +8,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from octframe import InputError, Scan, check_size
+from octframe import InputError, Scan, check_size, unit_range
 from octframe_formats.heidelberg import BY_NAME, device_layers, mean_quality, no_heights
-from octframe_formats.intensities import unit_range
 from octframe_formats.layout import EYES, Layout, lay_out, micrometres
 from octframe_formats.pictures import grey, join, only_page
 from octframe_formats.xmlfile import has_root, number, read_xml, xml_bytes

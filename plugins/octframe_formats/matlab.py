@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from octframe import BOUNDARIES, Boundaries, InputError, Scan, check_size
-from octframe_formats.intensities import unit_range
+from octframe import BOUNDARIES, Boundaries, InputError, Scan, check_size, unit_range
 
 _NINE = BOUNDARIES[:9]
 _DUKE_DME = tuple(name for name in _NINE if name != "ELM")

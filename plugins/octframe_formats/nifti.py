@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from octframe import InputError, Scan, check_size
-from octframe_formats.intensities import unit_range
+from octframe import InputError, Scan, check_size, unit_range
 from octframe_formats.layout import raster_positions
 
 _UNITS_UM = {"meter": 1e6, "mm": 1e3, "micron": 1.0}

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from octframe import InputError, Scan, check_size, thread_map
-from octframe_formats.intensities import unit_range
+from octframe import InputError, Scan, check_size, thread_map, unit_range
 
 SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp")
 

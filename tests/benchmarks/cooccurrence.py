@@ -7,10 +7,10 @@ from mahotas.features.texture import haralick_features
 from skimage.feature import graycomatrix
 
 from octframe import load_pipeline
-from octframe.learning import prepare
-from octframe.step import Step
+from octframe.pipeline.step import Step
 from octframe.synthetic import generate_eye
-from octframe.windows import sample_windows
+from octframe.tasks.learning import prepare
+from octframe.tasks.windows import sample_windows
 from octframe_choroid.cooccurrence import STATISTICS, Cooccurrence
 from octframe_choroid.neighbourhood import offsets
 

@@ -18,7 +18,7 @@ from functools import wraps
 from pathlib import Path
 
 import octframe
-from octframe.step import Step
+from octframe.pipeline.step import Step
 from octframe.synthetic import generate_eye, write_vol
 
 LIMIT_MB = 1500

@@ -7,11 +7,11 @@ import tifffile
 from PIL import Image
 from scipy.io import savemat
 
-from formats.test_devices import cirrus, dicom, e2e, heyex_xml
 from octframe import Scan
-from octframe.registry import registry
+from octframe.api.registry import registry
 from octframe.synthetic import write_vol
 from octframe.testing import check_label_reader, check_scan_reader
+from plugins.formats.test_devices import cirrus, dicom, e2e, heyex_xml
 
 VOLUME = np.random.default_rng(0).integers(0, 256, (5, 24, 16), np.uint8)
 SCANS, LABELS = registry().scan_readers, registry().label_readers

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import attrs
 import pytest
 
-from octframe.registry import registry
+from octframe.api.registry import registry
 from octframe.testing import parametrize_with_checks
 
 STAGES = registry().stages

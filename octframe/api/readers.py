@@ -1,0 +1,58 @@
+"""The protocols of file readers. They raise `InputError` for a bad file, and quote no patient data."""
+
+from collections.abc import Sequence
+from math import prod
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from octframe.base.errors import InputError
+from octframe.data.boundaries import Boundaries
+from octframe.data.scan import Scan
+
+MAX_VOXELS = 2**30
+MAX_SIDE = 2**15
+
+
+def check_size(path: Path, shape: Sequence[int]) -> None:
+    """Refuse an array that is empty or past the limits. A reader calls this before it allocates one."""
+    sides = [int(side) for side in shape]
+    if not all(0 < side <= MAX_SIDE for side in sides) or prod(sides) > MAX_VOXELS:
+        raise InputError(
+            f"{path}: its size is given as {' x '.join(map(str, sides))}, and the limits are 1 to {MAX_SIDE} "
+            f"a side and {MAX_VOXELS} in all; export it again, or split it"
+        )
+
+
+@runtime_checkable
+class ScanReader(Protocol):
+    """Reads scans. It may also have:
+
+    - `companions(path)`: the other files that belong to that one. A folder search leaves them out.
+    - `read_stack(paths) -> Scan`, if its files are pictures of which a folder can be one volume.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    def accepts(self, path: Path) -> bool:
+        """Whether the file is meant to be of this format, even if it is damaged. Must be quick."""
+
+    def series(self, path: Path) -> Sequence[str]:
+        """A short key for each scan in the file, free of patient data; `[""]` if there is only one."""
+
+    def read(self, path: Path, series: str) -> Scan:
+        """One scan, with only the facts that the file states."""
+
+
+@runtime_checkable
+class LabelReader(Protocol):
+    """Reads boundaries. It may also have `read_gradings(path, shape)`: a file's boundaries by grader."""
+
+    @property
+    def name(self) -> str: ...
+
+    def accepts(self, path: Path) -> bool:
+        """Whether the file is meant to be of this format, even if it is damaged. Must be quick."""
+
+    def read_labels(self, path: Path, shape: tuple[int, int, int], legend: Path | None) -> Boundaries:
+        """The boundaries of a scan of `(bscan, depth, ascan)` shape. `legend` explains a mask's values."""

@@ -1,0 +1,109 @@
+"""A JSON Schema of pipeline files with the installed stages, so that editors complete and check them."""
+
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import attrs
+
+from octframe.api.registry import kinds_of, registry
+from octframe.api.stages import KINDS
+from octframe.authoring.reference import Parameter, help_of, parameters_of
+from octframe.pipeline.definition import FORMAT, KEYS, REQUIRED, SLOTS
+
+Schema = dict[str, Any]
+
+_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null"}
+
+
+def pipeline_schema() -> Schema:
+    """The schema, in draft 7. What a stage needs from earlier ones is left to `load_pipeline`."""
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "octframe pipeline",
+        "type": "object",
+        "required": ["octframe"],
+        "properties": {"octframe": {"const": FORMAT}, "task": {"enum": list(KEYS), "default": "boundaries"}},
+        "if": {"properties": {"task": {"const": "texture"}}, "required": ["task"]},
+        "then": _task("texture"),
+        "else": _task("boundaries"),
+        "definitions": {kind.__name__: _kind(kind) for kind in KINDS},
+    }
+
+
+def _task(task: str) -> Schema:
+    properties: Schema = {"octframe": True, "task": True}
+    for key, hint in KEYS[task].items():
+        properties[key] = _of_type(hint)
+        if key in SLOTS and get_origin(hint) is tuple:  # one stage may stand without a list
+            least = {"minItems": int(key in REQUIRED[task])}
+            properties[key] = {
+                "if": {"type": "array"},
+                "then": properties[key] | least,
+                "else": properties[key]["items"],
+            }
+    return {"properties": properties, "required": list(REQUIRED[task]), "additionalProperties": False}
+
+
+def _kind(kind: type) -> Schema:
+    stages = registry().stages
+    classes = {name: stages[name] for name in stages if kind in kinds_of(stages[name])}
+    names = (
+        {"enum": list(classes), "enumDescriptions": list(map(help_of, classes.values()))}
+        if classes
+        else False
+    )
+    return {
+        "if": {"type": "string"},
+        "then": names,
+        "else": {
+            "type": "object",
+            "required": ["use"],
+            "properties": {"use": names},
+            "allOf": [
+                {
+                    "if": {"properties": {"use": {"const": name}}, "required": ["use"]},
+                    "then": _class(cls, use=True),
+                }
+                for name, cls in classes.items()
+            ]
+            or [True],
+        },
+    }
+
+
+def _class(cls: type, **others: Any) -> Schema:
+    parameters = parameters_of(cls)
+    return {
+        "type": "object",
+        "description": help_of(cls),
+        "properties": others | {each.name: _parameter(each) for each in parameters},
+        "required": [each.name for each in parameters if each.default is attrs.NOTHING],
+        "additionalProperties": False,
+    }
+
+
+def _parameter(parameter: Parameter) -> Schema:
+    limits = {"minimum": parameter.min, "maximum": parameter.max}
+    schema = _of_type(parameter.hint, {key: limit for key, limit in limits.items() if limit is not None})
+    default = {} if parameter.default is attrs.NOTHING else {"default": parameter.default}
+    return schema | {"description": parameter.help} | default
+
+
+def _of_type(hint: Any, limits: Schema | None = None) -> Schema:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        return {"anyOf": [_of_type(option, limits) for option in arguments]}
+    if origin is Literal:
+        return {"enum": list(arguments)}
+    if origin is tuple and arguments[-1] is not ...:
+        items = [_of_type(item, limits) for item in arguments]
+        return {"type": "array", "items": items, "minItems": len(items), "maxItems": len(items)}
+    if origin in (tuple, list):
+        return {"type": "array", "items": _of_type(arguments[0], limits)}
+    if hint in KINDS:
+        return {
+            "allOf": [{"$ref": f"#/definitions/{hint.__name__}"}]
+        }  # draft 7 ignores what stands beside a $ref
+    if hint in _TYPES:
+        return {"type": _TYPES[hint], **(limits or {})}
+    return _class(hint) if attrs.has(hint) else {}

@@ -1,0 +1,1 @@
+"""Errors, files and threads: what every other part uses."""

@@ -1,0 +1,1 @@
+"""Scans, boundaries, regions and their geometry."""

@@ -1,0 +1,76 @@
+"""A scan with its boundaries and regions: what measurements and quality checks are given."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import attrs
+
+from octframe.data.boundaries import Boundaries
+from octframe.data.pictures import overlay, to_png
+from octframe.data.regions import Regions
+from octframe.data.scan import Scan
+
+
+@attrs.frozen
+class Fovea:
+    """The centre of the foveal pit.
+
+    Attributes:
+        bscan, ascan: Where it is in the scan. Both may be fractions.
+        origin: Whether it was "given", or found from the "thickness" of layers or from the "image".
+            With "centre", no pit was found and the middle of the scan stands in.
+        place: Its (x, y) in micrometres like `Scan.positions`, if the scan spans a known area.
+        partial: Whether so much of the pit is unknown that its centre is uncertain.
+    """
+
+    bscan: float
+    ascan: float
+    origin: Literal["given", "thickness", "image", "centre"]
+    place: tuple[float, float] | None = None
+    partial: bool = False
+
+
+@attrs.frozen
+class Source:
+    """Where a boundary or region comes from, and what that source expects of a sound result.
+
+    Attributes:
+        kind: A "model", the "device", a data set's "labels", or a "correction" alone.
+        answered: The least share of A-scans in which a boundary is known.
+        confidence: The least mean confidence of a boundary.
+        ascans: The first A-scan that a model looked at, and the one after the last. None is all.
+    """
+
+    kind: Literal["model", "device", "labels", "correction"] = "labels"
+    answered: float = 0.5
+    confidence: float = 0.0
+    ascans: tuple[int, int] | None = None
+
+
+@attrs.frozen(eq=False)
+class Segmented:
+    """A scan with boundaries and regions in its own pixels.
+
+    Attributes:
+        sources: The source of each boundary and region, by name. One that is missing counts as labels.
+        fovea: Its centre, once it has been given or found.
+
+    Example:
+        >>> from octframe.synthetic import generate_eye
+        >>> eye = generate_eye(depth=256, ascans=64)
+        >>> Segmented(eye.scan, eye.truth).source("ILM").kind
+        'labels'
+    """
+
+    scan: Scan
+    boundaries: Boundaries = attrs.Factory(Boundaries)
+    regions: Regions = attrs.Factory(Regions)
+    sources: Mapping[str, Source] = attrs.field(factory=dict, repr=False)
+    fovea: Fovea | None = None
+
+    def source(self, name: str) -> Source:
+        """The source of a boundary or region."""
+        return self.sources.get(name, Source())
+
+    def _repr_png_(self) -> bytes:
+        return to_png(overlay(self.scan.image, self.boundaries, regions=self.regions))

@@ -1,0 +1,1 @@
+"""Finding and reading scans, data sets and tables."""

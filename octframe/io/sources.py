@@ -1,0 +1,180 @@
+"""Scans that are found and not yet read: where each is, and the id that names its results."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+import attrs
+
+from octframe.api.readers import ScanReader
+from octframe.api.registry import registry
+from octframe.base.errors import InputError
+from octframe.data.boundaries import Boundaries
+from octframe.data.scan import Eye, Scan
+from octframe.io.facts import FACTS
+from octframe.io.folders import list_files, walk
+from octframe.io.inputs import companions, find_reader, read_gradings, read_stated, stack_in
+
+MAX_ID_BYTES = 120
+
+
+@attrs.frozen
+class LabelSource:
+    """One grader's labels of a scan. Without a `path`, they are the device's own layers."""
+
+    path: Path | None
+    legend: Path | None = None
+    grader: str = ""
+
+
+@attrs.frozen
+class ScanSource:
+    """A scan that can be read later, in any process.
+
+    Attributes:
+        id: Unique among the scans that were found together, and safe as a folder's name.
+        path: A file, or a folder of pictures that is one volume.
+        series: Which of the file's scans it is; "" if there is only one.
+        axial_um, lateral_um, bscan_um, eye: What the user stated.
+        origins: "data set" for each of those that a data set stated. The others are options.
+        fovea: Its `(bscan, ascan)`, if the data set gives it.
+        columns: The data set's `subject` and the user's own columns, by their names as written.
+    """
+
+    id: str
+    path: Path
+    series: str = ""
+    axial_um: float | None = None
+    lateral_um: float | None = None
+    bscan_um: float | None = None
+    eye: Eye | None = None
+    origins: Mapping[str, str] = attrs.field(factory=dict, hash=False)
+    fovea: tuple[float, float] | None = None
+    subject: str = ""
+    columns: Mapping[str, str] = attrs.field(factory=dict, hash=False)
+    labels: tuple[LabelSource, ...] = ()
+
+    def files(self) -> list[Path]:
+        """All the files that `read` reads."""
+        with suppress(OSError):
+            if self.path.is_dir():
+                return stack_in(list_files(self.path))[1]
+        return [self.path, *companions(self.path, find_reader(self.path, registry().scan_readers))]
+
+    def read(self) -> Scan:
+        """The scan, with the stated spacing and eye. Raises `InputError` for a bad file."""
+        scan = read_stated(
+            self.path, self.series, {name: getattr(self, name) for name in FACTS}, self.origins
+        )
+        bscans, _, ascans = scan.shape
+        if self.fovea and not (0 <= self.fovea[0] <= bscans - 1 and 0 <= self.fovea[1] <= ascans - 1):
+            raise InputError(
+                f"{self.path}: the fovea at B-scan {self.fovea[0]:g}, A-scan {self.fovea[1]:g} lies outside "
+                f"its {bscans} B-scans of {ascans} A-scans; count both from 0 in the data set"
+            )
+        return scan
+
+    def read_gradings(self, scan: Scan) -> dict[str, Boundaries]:
+        """The labels of the scan that `read` gave, by grader."""
+        gradings = {}
+        for source in self.labels:
+            if source.path is None and not scan.device_layers:
+                raise InputError(f"{self.path}: it holds no layers of the device; name a label file instead")
+            found = read_gradings(source.path, scan.shape, source.legend) if source.path else {}
+            if len(found) <= 1:
+                gradings[source.grader] = next(iter(found.values()), scan.device_layers)
+            elif not source.grader:
+                gradings |= found
+            elif source.grader in found:
+                gradings[source.grader] = found[source.grader]
+            else:
+                raise InputError(
+                    f"{source.path}: it has no grader '{source.grader}'; write {' or '.join(found)} in the "
+                    "data set, or nothing for all of them"
+                )
+        return gradings
+
+
+def series_in(path: Path, reader: ScanReader | None) -> Sequence[str]:
+    """The keys of a file's scans. A file that cannot tell has one, which fails when it is read."""
+    with suppress(Exception):
+        if reader is not None:
+            return reader.series(path) or [""]
+    return [""]
+
+
+def search(root: Path, stack: bool, exclude: Path | None) -> Iterator[ScanSource]:
+    """The scans in a folder and its subfolders, still without ids."""
+    readers = registry().scan_readers
+    taken: set[Path] = set()
+    for folder, files in walk(root, exclude):
+        if files is None:
+            yield ScanSource("", folder)
+            continue
+        found = {file: reader for file in files if (reader := find_reader(file, readers))}
+        taken.update(other for file, reader in found.items() for other in companions(file, reader))
+        stacked = False
+        for file, reader in found.items():
+            if file in taken:
+                continue
+            if not (stack and hasattr(reader, "read_stack")):
+                yield from (ScanSource("", file, series) for series in series_in(file, reader))
+            elif not stacked:
+                stacked = True
+                yield ScanSource("", folder)
+
+
+def with_ids(sources: Sequence[tuple[ScanSource, Path]]) -> list[ScanSource]:
+    """Name each scan, which comes with the folder that it was found from.
+
+    All scans that share a name give it up for a longer one. So when a file is added, an id may go out of
+    use, but it does not pass to another scan.
+    """
+    ids: dict[int, str] = {}
+    taken: set[str] = set()
+    pending = {index: _names(*pair) for index, pair in enumerate(sources)}
+    while pending:
+        names = {index: next(candidates) for index, candidates in pending.items()}
+        counts = Counter(map(_folded, names.values()))
+        for index, name in names.items():
+            if counts[_folded(name)] == 1 and _folded(name) not in taken:
+                ids[index] = name
+                del pending[index]
+        taken.update(counts)
+    return [attrs.evolve(source, id=ids[index]) for index, (source, _) in enumerate(sources)]
+
+
+def _names(source: ScanSource, root: Path) -> Iterator[str]:
+    """Ever longer names: the stem, then with its folders, then with its suffix, then with a checksum."""
+    path = absolute(source.path)
+    suffix = "" if os.path.isdir(path) else re.findall(r"(?:\.[a-z]\w{0,4})?(?:\.gz)?$", path.name, re.I)[0]  # noqa: PTH112
+    stem = [path.name.removesuffix(suffix), source.series]
+    yield _safe(stem)
+    base = absolute(root)
+    folders = path.parent.relative_to(base).parts if base in path.parents else ()
+    yield _safe([*stem, *(folders or [path.parent.name])])
+    yield _safe([*stem, *folders, suffix.lstrip(".")])
+    digest = sha256(os.fsencode(f"{path}\0{source.series}")).hexdigest()
+    for length in range(8, len(digest)):
+        yield f"{_safe(stem)}_{digest[:length]}"
+
+
+def absolute(path: Path) -> Path:
+    """The path from the root, without following links: a link is a scan of its own."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _safe(parts: Sequence[str]) -> str:
+    """A folder name that is not hidden, and cannot be that of a table or page in the output folder."""
+    name = "".join(c if c.isprintable() and c not in "/\\" else "_" for c in "_".join(filter(None, parts)))
+    name = name.encode()[:MAX_ID_BYTES].decode(errors="ignore").strip(". ")
+    return re.sub(r"\.(?=(csv|html|json|js|png|txt|log)$)", "_", name, flags=re.IGNORECASE) or "scan"
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

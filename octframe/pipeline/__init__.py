@@ -1,0 +1,1 @@
+"""Pipelines: validating them, calling their stages, and storing them as models."""

@@ -1,0 +1,1 @@
+"""Runs over many scans that write an output folder: cohorts, evaluations and studies."""

@@ -1,0 +1,1 @@
+"""The two recipes, for training and for segmenting."""

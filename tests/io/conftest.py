@@ -1,0 +1,1 @@
+from plugins.formats.conftest import vol, volume  # noqa: F401
