@@ -1,13 +1,18 @@
 """Scanning a generated eye."""
 
+from collections.abc import Sequence
+
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from octframe.base.threads import thread_map
 from octframe.data.boundaries import Boundaries
+from octframe.data.regions import REGIONS, Regions
 from octframe.data.scan import Example, Eye, Pattern, Scan
 from octframe.synthetic.anatomy import Anatomy
+from octframe.synthetic.implanting import implant
+from octframe.synthetic.lesions import Disease, Lesion, random_lesions
 from octframe.synthetic.rendering import Optics, render
 
 _FIELD_UM = 6000.0
@@ -16,18 +21,26 @@ _CIRCLE_UM = 3500.0
 
 @attrs.frozen(eq=False)
 class GeneratedEye:
-    """A scan with its exact boundaries (NaN in the optic disc) and its mask of choroidal vessels."""
+    """A scan with its exact ground truth.
+
+    Attributes:
+        truth: The ten boundaries. They are NaN in the optic disc.
+        lumen: The `(bscan, depth, ascan)` mask of the choroid's vessels.
+        regions: IRF, SRF and PED. They are empty in a healthy eye.
+    """
 
     scan: Scan
     truth: Boundaries
     anatomy: Anatomy
     lumen: np.ndarray
     seed: int
+    regions: Regions = attrs.Factory(Regions)
+    lesions: tuple[Lesion, ...] = ()
 
     def example(self, id: str | None = None) -> Example:
         """The scan labelled with its truth. Its subject is named after the seed."""
         subject = f"generated-{self.seed}"
-        return Example(self.scan, self.truth, subject, id or subject)
+        return Example(self.scan, self.truth, subject, id or subject, self.regions if self.lesions else {})
 
 
 def generate_eye(
@@ -44,15 +57,21 @@ def generate_eye(
     positions: ArrayLike | None = None,
     anatomy: Anatomy | None = None,
     optics: Optics | None = None,
+    lesions: Disease | Sequence[Lesion] = (),
 ) -> GeneratedEye:
     """Scan an eye that follows from `seed`, or the given `anatomy`, whose own side then holds.
 
     By default a single line runs through the fovea, a raster covers 6 by 6 mm around (0, 0) from the
     inferior side up, a radial scan turns around (0, 0), and a circle goes around the optic disc.
-    `positions`, as in `Scan`, places the B-scans anywhere else.
+    `positions`, as in `Scan`, places the B-scans anywhere else. `lesions` is a list of `Lesion`, or the name
+    of a disease for `random_lesions`.
+
+    >>> generate_eye(1, depth=320, ascans=128, lesions=[Lesion("SRF")]).regions.present
+    ('SRF',)
     """
     anatomy = anatomy or Anatomy.random(seed, eye, depth * axial_um)
     optics = optics or Optics.random(seed)
+    lesions = tuple(random_lesions(lesions, seed, anatomy.fovea_um) if isinstance(lesions, str) else lesions)
     ends = None if positions is None else np.asarray(positions, float)
     bscans = bscans if ends is None else len(ends)
     pattern = pattern or ("raster" if bscans > 1 else "line")
@@ -70,17 +89,22 @@ def generate_eye(
     steps = np.hypot(*np.diff(places[:, 0], axis=0).T)
 
     image, lumen = np.empty((bscans, depth, ascans), np.float32), np.empty((bscans, depth, ascans), bool)
+    x, y = places[..., 0], places[..., 1]
+    depths = {name: um / axial_um for name, um in anatomy.depths_um(x, y).items()}
+    masks = {name: np.zeros(image.shape, bool) for name in REGIONS}
 
     def draw(b: int) -> None:
         random = np.random.default_rng([seed, 2, b])
         image[b], lumen[b] = render(anatomy, optics, places[b], depth, (axial_um, lateral_um), random)
+        if lesions:
+            healthy = {name: rows[b] for name, rows in depths.items()}
+            image[b], lines, found = implant(image[b], healthy, lesions, places[b], axial_um, random)
+            for name, values in (lines | found).items():
+                (depths | masks)[name][b] = values
 
     thread_map(draw, range(bscans))
-    x, y = places[..., 0], places[..., 1]
     layered = anatomy.disc_distance(x, y) >= 0
-    truth = Boundaries(
-        {name: np.where(layered, um / axial_um, np.nan) for name, um in anatomy.depths_um(x, y).items()}
-    )
+    truth = Boundaries({name: np.where(layered, rows, np.nan) for name, rows in depths.items()})
     scan = Scan(
         image,
         axial_um=axial_um,
@@ -90,7 +114,7 @@ def generate_eye(
         pattern=pattern,
         positions=None if pattern == "circle" else ends,
     )
-    return GeneratedEye(scan, truth, anatomy, lumen, seed)
+    return GeneratedEye(scan, truth, anatomy, lumen, seed, Regions(masks), lesions)
 
 
 def _layout(pattern: Pattern, bscans: int, half: float, bscan_um: float, anatomy: Anatomy) -> np.ndarray:

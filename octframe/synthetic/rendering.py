@@ -47,7 +47,7 @@ class Optics:
 
 
 @attrs.frozen
-class _Canvas:
+class Canvas:
     """A B-scan's grid, and the random numbers that go on it."""
 
     shape: tuple[int, int]
@@ -99,7 +99,7 @@ def render(
     random: np.random.Generator,
 ) -> tuple[Floats, np.ndarray]:
     """The image and its choroidal vessels under `(ascan, 2)` places, at an (axial, lateral) spacing."""
-    canvas = _Canvas((depth, len(places)), *spacing, random)
+    canvas = Canvas((depth, len(places)), *spacing, random)
     x, y = places.T
     lines = anatomy.depths_um(x, y)
     from_fovea = np.hypot(x - anatomy.fovea_um[0], y - anatomy.fovea_um[1])
@@ -118,7 +118,7 @@ def render(
     return np.sqrt(np.sqrt(np.clip(raw, 0, 1))), lumen
 
 
-def _retina(canvas: _Canvas, lines: dict[str, np.ndarray], from_fovea: np.ndarray) -> Floats:
+def _retina(canvas: Canvas, lines: dict[str, np.ndarray], from_fovea: np.ndarray) -> Floats:
     ilm, nfl, ipl, inl, opl, elm, ez, tips, bm, _ = lines.values()
     gap = 0.16 * np.exp(-((from_fovea / 400) ** 2))  # long outer segments darken the foveal centre
     bands = (
@@ -140,7 +140,7 @@ def _retina(canvas: _Canvas, lines: dict[str, np.ndarray], from_fovea: np.ndarra
     return canvas.bands([*(edge for edge, _ in bands), bm], [*levels, 0.0])
 
 
-def _retinal_vessels(canvas: _Canvas, lines: dict[str, np.ndarray], from_fovea: np.ndarray) -> Floats:
+def _retinal_vessels(canvas: Canvas, lines: dict[str, np.ndarray], from_fovea: np.ndarray) -> Floats:
     """A factor that brightens each vessel in the inner retina and shades what is under it."""
     factor = np.ones(canvas.shape, np.float32)
     along, random = np.arange(canvas.shape[1]) * canvas.lateral_um, canvas.random
@@ -155,7 +155,7 @@ def _retinal_vessels(canvas: _Canvas, lines: dict[str, np.ndarray], from_fovea: 
     return factor
 
 
-def _choroidal_vessels(canvas: _Canvas, bm: np.ndarray, csi: np.ndarray) -> np.ndarray:
+def _choroidal_vessels(canvas: Canvas, bm: np.ndarray, csi: np.ndarray) -> np.ndarray:
     """Rows of oval vessels: small ones under BM, and large ones that rest on the sclera."""
     random, thickness = canvas.random, csi - bm
     share = (canvas.z - bm.astype(np.float32)) / thickness.astype(np.float32)
@@ -186,7 +186,7 @@ def _choroidal_vessels(canvas: _Canvas, bm: np.ndarray, csi: np.ndarray) -> np.n
     return lumen & (share > 0.05) & (share < 1)
 
 
-def _under_bm(canvas: _Canvas, optics: Optics, lines: dict[str, np.ndarray], lumen: np.ndarray) -> Floats:
+def _under_bm(canvas: Canvas, optics: Optics, lines: dict[str, np.ndarray], lumen: np.ndarray) -> Floats:
     choroid = canvas.bands([lines["BM"], lines["CSI"]], [1.0, 0.0])
     sclera = canvas.bands([lines["CSI"]], [1.0])
     lamellae = 1 + 0.025 * canvas.field(30, 500) + 0.025 * canvas.field(200, 110)
@@ -203,7 +203,7 @@ def _under_bm(canvas: _Canvas, optics: Optics, lines: dict[str, np.ndarray], lum
     return optics.stroma * tissue * np.exp(-canvas.blur(path, 0, 22) / optics.reach_um)
 
 
-def _disc(canvas: _Canvas, ilm: np.ndarray, inside: np.ndarray) -> Floats:
+def _disc(canvas: Canvas, ilm: np.ndarray, inside: np.ndarray) -> Floats:
     """Nerve tissue without layers, under a cup."""
     surface = ilm + canvas.random.uniform(100, 550) * np.sin(np.clip(inside / 600, 0, 1) * np.pi / 2) ** 2
     fade = np.exp(-np.maximum(canvas.z - surface, 0) / (520 * np.exp(0.3 * canvas.wander(90))))

@@ -69,11 +69,12 @@ def write_dataset(
     """Write `scans` labelled `.vol` files of each subject, and give the data set's CSV.
 
     A subject's scans are parallel lines 0.6 mm apart. `options` go to `generate_eye`; with `bscans`,
-    each subject has one volume.
+    each subject has one volume, and with `lesions`, the data set has regions too.
     """
     from octframe.io.tables import write_table
 
-    root, rows = Path(folder), []
+    root = Path(folder)
+    rows: list[tuple[str, ...]] = []
     for number in range(seed, seed + subjects):
         lines = {"bscans": scans, "pattern": "line", "bscan_um": 600.0} if scans > 1 else {}
         eye = generate_eye(number, **{"eye": "OS" if number % 2 else "OD", **lines, **options})
@@ -84,5 +85,10 @@ def write_dataset(
             with replacing(root / "labels" / f"{stem}.npz") as partial:
                 np.savez(partial, allow_pickle=False, **eye.truth.take(part).depths)
             rows.append((f"scans/{stem}.vol", f"labels/{stem}.npz", eye.example().subject))
-    write_table(root / "dataset.csv", ("scan", "labels", "subject"), rows)
+            if eye.lesions:
+                with replacing(root / "regions" / f"{stem}.npz") as partial:
+                    np.savez_compressed(partial, allow_pickle=False, **eye.regions.take(part).masks)
+                rows[-1] += (f"regions/{stem}.npz",)
+    columns = ("scan", "labels", "subject", *(["regions"] if options.get("lesions") else []))
+    write_table(root / "dataset.csv", columns, rows)
     return root / "dataset.csv"
