@@ -1,4 +1,4 @@
-"""Choroid characterization by texture, after González-López et al. 2015, and its route to the CSI."""
+"""The choroid: its vascularity, its texture after González-López et al. 2015, and a route to the CSI."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,9 @@ from octframe_choroid.markov import MarkovField
 from octframe_choroid.preparation import EnhanceContrast, FlattenChoroid, Rescale
 from octframe_choroid.selectors import Cfs, Consistency, Interact
 from octframe_choroid.svm import Svm
+from octframe_choroid.texture import Texture
 from octframe_choroid.texture_map import TextureMap
+from octframe_choroid.vascularity import Vascularity
 from octframe_choroid.wavelet import Wavelet
 
 
@@ -28,3 +30,8 @@ def octframe_stages() -> Iterable[type]:
         *(Interact, Cfs, Consistency),
         *(Svm, TextureMap, LayerPath),
     )
+
+
+@hookimpl
+def octframe_measurements() -> Iterable[type]:
+    return Vascularity, Texture
