@@ -1,0 +1,187 @@
+"""What a person changes in a segmentation, and what they decide about it."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from octframe.base.errors import InputError, OctframeError
+from octframe.data.boundaries import BOUNDARIES, Boundaries, top_down
+from octframe.data.regions import REGIONS, Mask, Regions
+from octframe.data.segmented import Segmented, Source
+
+
+class Conflict(OctframeError):
+    """A scan's result has changed since the grader saw it."""
+
+
+@attrs.frozen
+class Decision:
+    """A grader's decision about one result. `basis` is a digest of that result."""
+
+    verdict: Literal["accepted", "rejected"] = attrs.field(
+        validator=attrs.validators.in_(("accepted", "rejected"))
+    )
+    note: str = ""
+    grader: str = ""
+    basis: str = ""
+
+
+@attrs.frozen(eq=False)
+class Points:
+    """Values at some places of an array. `index` counts through the flattened array, and is sorted."""
+
+    index: NDArray[np.int64]
+    values: NDArray[Any]
+
+    @classmethod
+    def where(cls, named: Mask, values: NDArray[Any]) -> "Points":
+        return cls(np.flatnonzero(named), values[named])
+
+    def without(self, index: NDArray[np.int64]) -> "Points":
+        kept = ~np.isin(self.index, index)
+        return Points(self.index[kept], self.values[kept])
+
+
+def _joined(earlier: Points | None, later: Points) -> Points:
+    parts = [earlier, later] if earlier else [later]
+    index, last = np.unique(np.concatenate([part.index for part in parts])[::-1], return_index=True)
+    return Points(index, np.concatenate([part.values for part in parts])[::-1][last])
+
+
+def _not_empty(points: Mapping[str, Points]) -> Mapping[str, Points]:
+    return {name: each for name, each in points.items() if each.index.size}
+
+
+@attrs.frozen(eq=False)
+class Correction:
+    """The points, pixels and fovea that a person set. It changes nothing else.
+
+    Attributes:
+        shape: The scan's `(bscan, depth, ascan)`.
+        boundaries: Depths at `(bscan, ascan)` places. NaN makes a point unknown.
+        regions: Whether each `(bscan, depth, ascan)` pixel is inside.
+        fovea: Its `(bscan, ascan)`.
+
+    Example:
+        >>> Correction((1, 64, 4)).with_points("BM", 0, [1, 2], 40.0).drawn("BM").tolist()
+        [[False, True, True, False]]
+    """
+
+    shape: tuple[int, int, int]
+    boundaries: Mapping[str, Points] = attrs.field(factory=dict, converter=_not_empty)
+    regions: Mapping[str, Points] = attrs.field(factory=dict, converter=_not_empty)
+    fovea: tuple[float, float] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.boundaries or self.regions or self.fovea)
+
+    def with_points(self, name: str, bscans: ArrayLike, ascans: ArrayLike, depths: ArrayLike) -> "Correction":
+        """The same with these points of a boundary. The three arrays are broadcast together."""
+        *at, values = np.broadcast_arrays(bscans, ascans, np.asarray(depths, np.float32))
+        if (abs(values - (self.shape[1] - 1) / 2) > self.shape[1] / 2).any():
+            raise InputError(f"{name} would lie outside the scan's {self.shape[1]} rows")
+        return self.then(Correction(self.shape, {name: Points(self._index(*at), values.ravel())}))
+
+    def with_pixels(
+        self, name: str, bscans: ArrayLike, rows: ArrayLike, ascans: ArrayLike, inside: ArrayLike
+    ) -> "Correction":
+        """The same with these pixels of a region painted, or erased where `inside` is false."""
+        *at, values = np.broadcast_arrays(bscans, rows, ascans, np.asarray(inside, bool))
+        return self.then(Correction(self.shape, {}, {name: Points(self._index(*at), values.ravel())}))
+
+    def without_points(self, name: str, bscans: ArrayLike, ascans: ArrayLike) -> "Correction":
+        """The same with these points of a boundary left to their source again."""
+        return attrs.evolve(self, boundaries=_without(self.boundaries, name, self._index(bscans, ascans)))
+
+    def without_pixels(
+        self, name: str, bscans: ArrayLike, rows: ArrayLike, ascans: ArrayLike
+    ) -> "Correction":
+        """The same with these pixels of a region left to their source again."""
+        return attrs.evolve(self, regions=_without(self.regions, name, self._index(bscans, rows, ascans)))
+
+    def with_fovea(self, fovea: tuple[float, float] | None) -> "Correction":
+        """The same with the fovea at `(bscan, ascan)`, or left to be found."""
+        if fovea and not (0 <= fovea[0] <= self.shape[0] - 1 and 0 <= fovea[1] <= self.shape[2] - 1):
+            raise InputError("the fovea would lie outside the scan")
+        return attrs.evolve(self, fovea=fovea and (float(fovea[0]), float(fovea[1])))
+
+    def then(self, later: "Correction") -> "Correction":
+        """Both corrections. Where both name a place, the later one counts."""
+        boundaries = {name: _joined(self.boundaries.get(name), p) for name, p in later.boundaries.items()}
+        regions = dict(self.regions)
+        for name, points in later.regions.items():
+            for rival in _rivals(name, regions):
+                other = regions[rival]
+                covered = np.isin(other.index, points.index[points.values])
+                regions[rival] = Points(other.index, other.values & ~covered)
+            regions[name] = _joined(regions.get(name), points)
+        return Correction(self.shape, {**self.boundaries, **boundaries}, regions, later.fovea or self.fovea)
+
+    def drawn(self, name: str) -> Mask:
+        """The places that it names: `(bscan, depth, ascan)` for a region, and else `(bscan, ascan)`."""
+        region = name in self.regions or (name in REGIONS and name not in self.boundaries)
+        named = np.zeros(self.shape if region else self.shape[::2], bool)
+        if points := (self.regions if region else self.boundaries).get(name):
+            named.flat[points.index] = True
+        return named
+
+    def apply(self, segmented: Segmented) -> Segmented:
+        """The segmentation with these points and pixels.
+
+        A redrawn point has confidence 1. A painted pixel of IRF, SRF or PED leaves the other two. A region
+        that was unknown becomes known in the B-scans that are drawn in.
+        """
+        new = [name for name in self.boundaries if name not in segmented.boundaries]
+        new += [name for name in self.regions if name not in segmented.regions]
+        return Segmented(
+            segmented.scan,
+            self._redraw(segmented.boundaries) if self.boundaries else segmented.boundaries,
+            self._repaint(segmented.regions) if self.regions else segmented.regions,
+            {**segmented.sources, **dict.fromkeys(new, Source("correction"))},
+        )
+
+    def _redraw(self, base: Boundaries) -> Boundaries:
+        depths, confidence = dict(base.depths), dict(base.confidence)
+        for name, points in self.boundaries.items():
+            depths[name] = base[name].copy() if name in base else np.full(self.shape[::2], np.nan, np.float32)
+            depths[name].flat[points.index] = points.values
+            if name in confidence:
+                confidence[name] = confidence[name].copy()
+                confidence[name].flat[points.index] = np.isfinite(points.values)
+        return (
+            in_depth_order(depths, confidence) if len(depths) > len(base) else Boundaries(depths, confidence)
+        )
+
+    def _repaint(self, base: Regions) -> Regions:
+        masks, known = {name: mask.copy() for name, mask in base.masks.items()}, dict(base.known)
+        for name, points in self.regions.items():
+            masks.setdefault(name, np.zeros(self.shape, bool)).flat[points.index] = points.values
+            for rival in _rivals(name, masks):
+                masks[rival].flat[points.index[points.values]] = False
+            known[name] = base.known_at(name).copy() if name in base else np.zeros(self.shape[::2], bool)
+            known[name][np.unique(points.index // (self.shape[1] * self.shape[2]))] = True
+        return Regions(masks, {name: where for name, where in known.items() if not where.all()})
+
+    def _index(self, *at: ArrayLike) -> NDArray[np.int64]:
+        places = tuple(np.asarray(each, np.int64) for each in at)
+        try:
+            return np.ravel(np.ravel_multi_index(places, self.shape if len(at) == 3 else self.shape[::2]))
+        except ValueError:
+            raise InputError("a corrected point lies outside the scan") from None
+
+
+def in_depth_order(depths: Mapping[str, Any], confidence: Mapping[str, Any]) -> Boundaries:
+    """Boundaries from several sources, with the top one first."""
+    order = depths if set(depths) <= set(BOUNDARIES) else top_down([Boundaries(depths)])
+    return Boundaries({n: depths[n] for n in order}, {n: confidence[n] for n in order if n in confidence})
+
+
+def _rivals(name: str, others: Mapping[str, Any]) -> list[str]:
+    return [other for other in others if other != name and other in REGIONS and name in REGIONS]
+
+
+def _without(points: Mapping[str, Points], name: str, index: NDArray[np.int64]) -> dict[str, Points]:
+    return {key: each.without(index) if key == name else each for key, each in points.items()}
