@@ -50,14 +50,14 @@ def structure(bands: Sequence[Floats], lateral_um: float) -> float:
 
     The edge of the RPE, the fall of brightness with depth, and shadows are taken out first.
     """
-    down, along = _LAG_PX, int(np.clip(round(_LAG_UM / lateral_um), 1, _LAG_PX))
+    down, along = _LAG_PX, min(int(_LAG_UM / lateral_um), _LAG_PX)
     products = squares = pairs = 0.0
     for band in (band[down:] for band in bands if np.isfinite(band[2 * down :]).any()):
         detail = band - local_mean(band, box(0, round(_TREND_UM / lateral_um)))
         detail -= np.nansum(detail, axis=0) / np.isfinite(detail).sum(axis=0).clip(1)
         upper, lower = detail[:-down], detail[down:]
         for left, right in (upper, lower), (lower, upper):
-            first, second = left[:, :-along], right[:, along:]
+            first, second = left[:, : -along or None], right[:, along:]
             both = np.isfinite(first + second)
             products += (first * second).sum(where=both)
             squares += (first**2 + second**2).sum(where=both) / 2

@@ -53,7 +53,7 @@ class Vascularity:
     smoothing_um: tuple[float, float] = parameter(
         (0.0, 0.0), "The height and width of a mean that is taken first, against speckle.", min=0, max=500
     )
-    contrast: float = parameter(0.05, "The least vessel contrast that gives an index.", min=-1, max=1)
+    contrast: float = parameter(0.08, "The least vessel contrast that gives an index.", min=-1, max=1)
     bscans: int = parameter(5, "The most B-scans for the region `all`.", min=1, max=1000)
 
     def measure(self, segmented: Segmented) -> Iterator[Measurement | Picture]:
