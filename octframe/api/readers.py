@@ -14,7 +14,15 @@ MAX_SIDE = 2**15
 
 
 def check_size(path: Path, shape: Sequence[int]) -> None:
-    """Refuse an array that is empty or past the limits. A reader calls this before it allocates one."""
+    """Refuse an array that is empty or past the limits. A reader calls this before it allocates one.
+
+    Args:
+        path: The file, which the error names.
+        shape: The size that its header states.
+
+    Example:
+        >>> check_size(Path("scan.vol"), (49, 496, 1024))
+    """
     sides = [int(side) for side in shape]
     if not all(0 < side <= MAX_SIDE for side in sides) or prod(sides) > MAX_VOXELS:
         raise InputError(
@@ -27,8 +35,24 @@ def check_size(path: Path, shape: Sequence[int]) -> None:
 class ScanReader(Protocol):
     """Reads scans. It may also have:
 
-    - `companions(path)`: the other files that belong to that one. A folder search leaves them out.
+    - `companions(path)`: the other files that belong to that one. A folder search leaves them out. Of
+      files that name each other, it keeps the first.
     - `read_stack(paths) -> Scan`, if its files are pictures of which a folder can be one volume.
+
+    Example:
+        ```python
+        class RawReader:
+            name = "raw"
+
+            def accepts(self, path):
+                return path.suffix == ".raw"
+
+            def series(self, path):
+                return [""]
+
+            def read(self, path, series):
+                return Scan(np.fromfile(path, np.uint8).reshape(-1, 496, 512), axial_um=3.87)
+        ```
     """
 
     @property
@@ -46,7 +70,27 @@ class ScanReader(Protocol):
 
 @runtime_checkable
 class LabelReader(Protocol):
-    """Reads boundaries. It may also have `read_gradings(path, shape)`: a file's boundaries by grader."""
+    """Reads boundaries. It may also have:
+
+    - `read_gradings(path, shape)`: a file's boundaries by grader.
+    - `read_regions(path, shape, legend) -> Regions`, and `read_region_gradings(path, shape)`.
+    - `companions(path, legend)`: the other files that it reads with that one, such as a legend.
+    - `for_scan(path) -> LabelReader`: a reader for the labels of the scan in that file, if the format can
+      store them in another order than their scan.
+    - `write_labels(folder, scan, boundaries) -> list[Path]`, which makes its name a form of export.
+
+    Example:
+        ```python
+        class IlmReader:
+            name = "ilm-text"
+
+            def accepts(self, path):
+                return path.suffix == ".ilm"
+
+            def read_labels(self, path, shape, legend):
+                return Boundaries({"ILM": np.loadtxt(path)})
+        ```
+    """
 
     @property
     def name(self) -> str: ...

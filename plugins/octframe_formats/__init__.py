@@ -11,9 +11,9 @@ from octframe_formats.iowa import IowaLabels
 from octframe_formats.label_table import CsvLabels
 from octframe_formats.masks import MaskLabels
 from octframe_formats.matlab import DukeReader, MatLabels
-from octframe_formats.nifti import NiftiReader
 from octframe_formats.pictures import PictureReader
 from octframe_formats.vol import VolReader
+from octframe_formats.volumes import VOLUME_READERS
 
 
 @hookimpl
@@ -30,6 +30,6 @@ def octframe_stages() -> list[type]:
 def octframe_readers() -> list[ScanReader | LabelReader]:
     return [
         *(VolReader(), HeyexXmlReader(), E2eReader(), DicomReader(), CirrusReader()),
-        *(PictureReader(), NpyReader(), NiftiReader(), DukeReader()),
+        *(PictureReader(), NpyReader(), *VOLUME_READERS, DukeReader()),
         *(CsvLabels(), NpzLabels(), MaskLabels(), MatLabels(), IowaLabels()),
     ]
