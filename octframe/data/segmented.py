@@ -31,6 +31,22 @@ class Fovea:
 
 
 @attrs.frozen
+class Disc:
+    """The optic disc, in a scan that spans an area.
+
+    Attributes:
+        bscan, ascan: Where its centre is in the scan. Both may be fractions.
+        place: The (x, y) of its centre in micrometres, like `Scan.positions`.
+        radius_um: That of a circle with the same area. The layers end there.
+    """
+
+    bscan: float
+    ascan: float
+    place: tuple[float, float]
+    radius_um: float
+
+
+@attrs.frozen
 class Source:
     """Where a boundary or region comes from, and what that source expects of a sound result.
 
@@ -54,6 +70,8 @@ class Segmented:
     Attributes:
         sources: The source of each boundary and region, by name. One that is missing counts as labels.
         fovea: Its centre, once it has been given or found.
+        disc: The optic disc, once it has been found.
+        sums: The user's own layers by name, each with the layers that it adds up.
 
     Example:
         >>> from octframe.synthetic import generate_eye
@@ -67,6 +85,8 @@ class Segmented:
     regions: Regions = attrs.Factory(Regions)
     sources: Mapping[str, Source] = attrs.field(factory=dict, repr=False)
     fovea: Fovea | None = None
+    disc: Disc | None = attrs.field(default=None, kw_only=True)
+    sums: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict, repr=False, kw_only=True)
 
     def source(self, name: str) -> Source:
         """The source of a boundary or region."""

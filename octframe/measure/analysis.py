@@ -1,6 +1,7 @@
 """The measurements and quality checks to run, with their parameters: the content of a settings file."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,12 @@ import attrs
 from octframe.api.analysis import Measurer, QualityCheck
 from octframe.api.parameters import INVALID, known_keys, structure, structure_stage, unstructure
 from octframe.api.registry import registry
-from octframe.base.errors import suggest
+from octframe.api.stages import TextureDescriptor
+from octframe.base.errors import PluginError, suggest
 from octframe.base.files import PathLike
 from octframe.base.yamlfile import Problems, place_of, read_yaml
+from octframe.data.regions import REGIONS
+from octframe.measure.layers import SUMMABLE, overlapping
 from octframe.pipeline.definition import FORMAT, check_format
 
 _KINDS: dict[str, type] = {"measurements": Measurer, "checks": QualityCheck}
@@ -19,46 +23,68 @@ _KINDS: dict[str, type] = {"measurements": Measurer, "checks": QualityCheck}
 
 @attrs.frozen
 class Analysis:
-    """Every measurement and quality check that is to run."""
+    """Every measurement and quality check that is to run, and the user's sums of `layers` by name."""
 
     measurements: tuple[Measurer, ...] = attrs.field(default=(), converter=tuple)
     checks: tuple[QualityCheck, ...] = attrs.field(default=(), converter=tuple)
+    layers: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with all defaults filled in."""
-        return {key: unstructure(getattr(self, key)) for key in _KINDS}
+        sums = {name: list(parts) for name, parts in self.layers.items()}
+        return {key: unstructure(getattr(self, key)) for key in _KINDS} | {"layers": sums}
 
 
 AnalysisLike = Analysis | Mapping[str, Any] | PathLike | None
 
 
-def load_analysis(source: AnalysisLike = None) -> Analysis:
+def load_analysis(
+    source: AnalysisLike = None, *, texture: Sequence[Any] = (), vascularity: Measurer | None = None
+) -> Analysis:
     """The default measurements and quality checks, as changed by a user's settings.
 
     Args:
         source: A YAML file, or the same content as a mapping. An entry under `measurements` or `checks` is
-            added, or replaces the default one of its name. Names under `without` are turned off.
+            added, or replaces the default one of its name. Names under `without` are turned off. `layers`
+            names sums of layers.
+        texture: Texture descriptors for the choroid: names, stages, or the steps of a trained model.
+        vascularity: The settings of the choroidal vascularity index, as a `Vascularity`.
 
     Example:
         >>> "confidence" in [check.name for check in load_analysis({"without": ["confidence"]}).checks]
         False
     """
-    if isinstance(source, Analysis):
-        return source
     problems = Problems()
-    if source is None or isinstance(source, Mapping):
+    if isinstance(source, Analysis):
+        analysis = source
+    elif source is None or isinstance(source, Mapping):
         analysis = _parse({"octframe": FORMAT} | dict(source or {}), "settings", problems)
     else:
         analysis = _parse(read_yaml(Path(source), problems), f"{source}:1", problems)
+    descriptors = [
+        structure_stage(each, TextureDescriptor, "texture", problems) if isinstance(each, str) else each
+        for each in texture
+    ]
     problems.raise_any()
-    return analysis
+    given = [vascularity] if vascularity else []
+    given += [measurer_class("texture")(descriptors=tuple(descriptors))] if texture else []
+    kept = [each for each in analysis.measurements if each.name not in {other.name for other in given}]
+    return attrs.evolve(analysis, measurements=[*kept, *given])
+
+
+def measurer_class(name: str) -> Any:
+    """A measurement of a built-in plugin, for the options that stand for it."""
+    if name not in registry().measurements:
+        causes = "".join(f" ({message})" for message in registry().broken)
+        raise PluginError(f"the measurement '{name}' is not installed{causes}; install octframe again")
+    return registry().measurements[name]
 
 
 def _parse(data: Any, place: str, problems: Problems) -> Analysis:
     if not isinstance(data, Mapping):
         problems.add(place, "settings are a mapping with 'octframe: 1', and 'measurements' or 'checks'")
         return INVALID
-    keys = known_keys(data, ["octframe", *_KINDS, "without"], "a settings file", place, problems)
+    keys = known_keys(data, ["octframe", *_KINDS, "layers", "without"], "a settings file", place, problems)
     given = {name: (data[key], place_of(data, key, place)) for name, key in keys.items()}
     check_format(*given.get("octframe", (None, place)), problems)
     catalogues = {key: registry().catalogue_of(kind) for key, kind in _KINDS.items()}
@@ -69,7 +95,7 @@ def _parse(data: Any, place: str, problems: Problems) -> Analysis:
             without.add(name.lower())
             if name.lower() not in known:
                 problems.add(where, f"unknown measurement or check '{name}'; {suggest(name, known)}")
-    parts = {}
+    parts: dict[str, Any] = {"layers": _sums(*given.get("layers", (None, place)), problems)}
     for key, catalogue in catalogues.items():
         entries = _entries(*given.get(key, (None, place)))
         named = [
@@ -81,6 +107,30 @@ def _parse(data: Any, place: str, problems: Problems) -> Analysis:
         defaults = [name for name in catalogue if getattr(catalogue[name], "default", False)]
         parts[key] = [*(catalogue[name]() for name in defaults if name not in replaced), *named]
     return Analysis(**parts)
+
+
+def _sums(data: Any, place: str, problems: Problems) -> dict[str, tuple[str, ...]]:
+    if not isinstance(data, Mapping | None):
+        problems.add(place, "'layers' gives each sum a name, as in: layers: {inner: [RNFL, GCIPL, INL]}")
+        return {}
+    sums, standard = {}, {name.lower(): name for name in SUMMABLE}
+    for name, value in (data or {}).items():
+        where, parts = place_of(data, name, place), []
+        if name.lower() in (*standard, *map(str.lower, REGIONS)):
+            problems.add(where, f"there is a layer '{name}' already; give the sum another name")
+        for part in value if isinstance(value, list | tuple) else re.split("[+,]", str(value or "")):
+            text = str(part).strip()
+            parts.append(standard.get(text.lower(), text))
+            if parts[-1] not in SUMMABLE and " to " not in text:
+                problems.add(
+                    where, f"'{name}' has the unknown layer '{text}'; choose from: {', '.join(SUMMABLE)}"
+                )
+        if not parts:
+            problems.add(where, f"'{name}' has no layers; write it as {name}: [RNFL, GCIPL]")
+        if twice := overlapping(parts):
+            problems.add(where, f"'{name}' counts {twice} twice; leave one of its layers out")
+        sums[name] = tuple(parts)
+    return sums
 
 
 def _entries(value: Any, place: str) -> list[tuple[Any, str]]:

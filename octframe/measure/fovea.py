@@ -15,13 +15,13 @@ from octframe.data.boundaries import Boundaries, Floats
 from octframe.data.geometry import Geometry, Transform
 from octframe.data.scan import Scan
 from octframe.data.segmented import Fovea
+from octframe.data.spacing import working_spacing
 from octframe.measure.layout import Layout
 from octframe.measure.smoothing import box_mean
 
 _CELL_UM = 100.0
 _RIM_UM = (500, 750, 1000, 1250)
 _PIT_UM = 600.0
-_USUAL_WIDTH_UM = 7000.0  # sets the scale of the search where the spacing is unknown; no value rests on it
 _TRIES = 5
 
 
@@ -73,7 +73,7 @@ def given_fovea(scan: Scan, layout: Layout | None, bscan: float, ascan: float) -
 
 def find_fovea(scan: Scan, boundaries: Boundaries, layout: Layout | None) -> Fovea | None:
     """The deepest foveal pit, in the scan's area or else on any one of its B-scans."""
-    step = scan.lateral_um or _USUAL_WIDTH_UM / scan.shape[2]
+    step = working_spacing(scan)[1]
     for cue in _cues(scan, boundaries, step) if scan.pattern != "circle" else ():
         maps = np.stack([box_mean(m, 0, _CELL_UM / 2 / step) for m in (cue.dipping, cue.retina, cue.fibres)])
         for pit in _in_area(cue, maps, layout) if layout else _on_lines(cue, maps, step):

@@ -3,10 +3,12 @@
 Places are (x, y) in micrometres, seen as a fundus picture: x to the right, y down.
 """
 
+from functools import cached_property
+from typing import NamedTuple
+
 import attrs
 import numpy as np
 
-from octframe.base.jit import compiled
 from octframe.data.boundaries import Floats
 from octframe.data.scan import Scan
 
@@ -31,6 +33,17 @@ def ends_of(scan: Scan) -> np.ndarray | None:
     return ends
 
 
+class _Neighbours(NamedTuple):
+    """The four tracks around some points, as `(4, point)` arrays; the last two are `(point,)`."""
+
+    left: np.ndarray  # the A-scan before the point, as an index into a flattened map
+    right: Floats  # the weight of the A-scan after it
+    scanned: np.ndarray
+    cubic: Floats  # the weight of the track
+    share: Floats  # how far the point is from the second track to the third
+    covered: np.ndarray
+
+
 @attrs.frozen(eq=False)
 class Layout:
     """B-scans that span an area, as tracks side by side: a raster's lines, or the spokes of a star.
@@ -50,6 +63,15 @@ class Layout:
     across: np.ndarray
     starts: np.ndarray
     rates: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """`(bscan, ascan)`."""
+        return len(self.ends), self.ascans
+
+    def places(self) -> np.ndarray:
+        """`(bscan, ascan, 2)`: the place of every A-scan."""
+        return np.linspace(self.ends[:, 0], self.ends[:, 1], self.ascans, axis=1)
 
     def place(self, bscan: float, ascan: float) -> np.ndarray:
         """The place of a point of the scan, which may lie between B-scans."""
@@ -87,7 +109,7 @@ class Layout:
     def shares(self) -> np.ndarray:
         """`(bscan, 1)`: how much of the area that a B-scan stands for it also covers."""
         intervals = np.diff(self.across)
-        covered = np.pad(np.minimum(2 * self._reach(), intervals), 1, "edge")
+        covered = np.pad(np.minimum(2 * self._reach, intervals), 1, "edge")
         shares = np.zeros(len(self.ends))
         shares[self.bscans] = (covered[:-1] + covered[1:]) / (2 * np.gradient(self.across))
         return shares[:, None]
@@ -98,23 +120,73 @@ class Layout:
         Values are cubic across B-scans and linear along them. They are NaN outside the scan, where the
         nearest A-scan is unknown, and deep inside a wide interval.
         """
-        if maps.shape[1:] != (len(self.ends), self.ascans):
+        if maps.shape[1:] != self.shape:
             raise ValueError(f"maps must be (map, {len(self.ends)}, {self.ascans}), not {maps.shape}")
-        across, along = self._coordinates(places.reshape(-1, 2))
+        near, flat = self._neighbours(places.reshape(-1, 2)), maps.reshape(len(maps), -1)
+        left, right = flat.take(near.left, axis=1), flat.take(near.left + 1, axis=1)
+        tracks = left + near.right * (right - left)
+        np.copyto(tracks, np.where(near.right < 0.5, left, right), where=np.isnan(tracks))
+        tracks[:, ~near.scanned] = np.nan
+        values = (tracks * near.cubic).sum(axis=1)
+        for simpler in (
+            tracks[:, 1] + near.share * (tracks[:, 2] - tracks[:, 1]),
+            np.where(near.share <= 0.5, tracks[:, 1], tracks[:, 2]),
+        ):
+            np.copyto(values, simpler, where=np.isnan(values))
+        shape = places.shape[:-1]
+        return values.astype(np.float32).reshape(len(maps), *shape), near.covered.reshape(shape)
+
+    def weights(self, places: np.ndarray, areas: np.ndarray) -> tuple[np.ndarray, Floats]:
+        """Two `(bscan, ascan)` arrays for a region that is tiled by cells with these places and areas.
+
+        The first has each A-scan's weight in the integral of what `sample` gives. The second has the area
+        of the region that each A-scan covers.
+        """
+        near, size = self._neighbours(places), len(self.ends) * self.ascans
+        cubic = near.cubic * (near.scanned * areas.astype(np.float32))
+        right = cubic * near.right
+        weights = np.bincount(near.left.ravel(), (cubic - right).ravel(), size)
+        weights[1:] += np.bincount(near.left.ravel(), right.ravel(), size - 1)
+        first, ascans = near.share <= 0.5, near.left[1:3] + (near.right[1:3] >= 0.5)
+        covered = near.covered & np.where(first, near.scanned[1], near.scanned[2])
+        support = np.bincount(np.where(first, *ascans), areas * covered, size)
+        return weights.reshape(self.shape), support.astype(np.float32).reshape(self.shape)
+
+    def _neighbours(self, places: np.ndarray) -> _Neighbours:
+        across, along = self._coordinates(places)
         before = np.clip(np.searchsorted(self.across, across) - 1, 0, len(self.across) - 2)
-        distance = np.minimum(across - self.across[before], self.across[before + 1] - across)
-        inside = distance > -1e-6
-        covered = inside & (distance <= self._reach()[before] + 1e-6)
-        before[~(covered | (inside & (np.diff(self.across) <= self._widest)[before]))] = -1
-        out = np.empty((len(maps), len(across)), np.float32)
-        tracks = (self.bscans, self.across, self.starts, self.rates)
-        _sample(np.array(maps, np.float32, order="C"), *tracks, before, across, along, out)
-        return out.reshape(len(maps), *places.shape[:-1]), covered.reshape(places.shape[:-1])
+        past, widths = across - self.across[before], np.diff(self.across)[before]
+        distance = np.minimum(past, widths - past)
+        covered = (distance > -1e-6) & (distance <= self._reach[before] + 1e-6)
+        bridged = covered | ((distance > -1e-6) & (widths <= self._widest))
+        share = (past / widths).astype(np.float32)
+        bscans, starts, rates, cubics = (each.take(before, axis=-1) for each in self._intervals)
+        at = starts + rates * along.astype(np.float32)
+        scanned = (at >= -0.5) & (at <= self.ascans - 0.5) & bridged
+        at = at.clip(0, self.ascans - 1)
+        left = np.minimum(np.floor(at), self.ascans - 2)
+        cubic = cubics[0] + share * (cubics[1] + share * (cubics[2] + share * cubics[3]))
+        return _Neighbours(bscans * self.ascans + left.astype(int), at - left, scanned, cubic, share, covered)
+
+    @cached_property
+    def _intervals(self) -> tuple[np.ndarray, ...]:
+        """The `(4, interval)` B-scans, starts and rates of the tracks around each interval, and their
+        weights as `(power, 4, interval)` polynomials in the share of the interval that is crossed."""
+        count = len(self.across)
+        tracks = np.clip(np.arange(count - 1)[:, None] + np.arange(-1, 3), 0, count - 1)
+        nodes = (self.across[tracks] - self.across[:-1, None]) / np.diff(self.across)[:, None]
+        used = (nodes < -0.2) | (nodes > 1.2) | (False, True, True, False)  # a closer track amplifies noise
+        cubics = np.zeros((4, 4, count - 1), np.float32)
+        for interval, (at, kept) in enumerate(zip(nodes, used, strict=True)):
+            cubics[: kept.sum(), kept, interval] = np.linalg.inv(np.vander(at[kept], increasing=True))
+        starts, rates = (each[tracks.T].astype(np.float32) for each in (self.starts, self.rates))
+        return self.bscans[tracks.T], starts, rates, cubics
 
     @property
     def _widest(self) -> float:
         return _WIDEST_ANGLE if self.direction is None else _WIDEST_UM
 
+    @cached_property
     def _reach(self) -> np.ndarray:
         """How far into each interval the tracks on its sides cover."""
         intervals = np.diff(self.across)
@@ -131,10 +203,24 @@ class Layout:
 
 
 def layout_of(scan: Scan) -> Layout | None:
-    """The layout of B-scans that are parallel or meet in a point; None if no area is known to be spanned."""
+    """Where a scan's B-scans lie. None unless they are known to span an area, as a raster or a star does.
+
+    Args:
+        scan: A scan with `positions`, or a raster with both lateral spacings.
+
+    Example:
+        >>> scan = Scan(np.zeros((3, 8, 11)), lateral_um=10, bscan_um=100)
+        >>> layout_of(scan).place(bscan=1, ascan=5).tolist()
+        [50.0, -100.0]
+    """
     if scan.pattern == "line" or (ends := ends_of(scan)) is None:
         return None
-    ascans, spans = scan.shape[2], ends[:, 1] - ends[:, 0]
+    return layout_between(ends, scan.shape[2])
+
+
+def layout_between(ends: np.ndarray, ascans: int) -> Layout | None:
+    """The layout of B-scans with these `(bscan, 2, 2)` ends, if they are parallel or meet in a point."""
+    spans = ends[:, 1] - ends[:, 0]
     lengths = np.hypot(*spans.T)
     ways, rates = spans / lengths[:, None], (ascans - 1) / lengths
     normals = ways[:, ::-1] * (-1, 1)
@@ -163,49 +249,3 @@ def _distinct(values: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndar
     order = np.argsort(values, kind="stable")
     order = order[np.diff(values[order], prepend=-np.inf) > tolerance]
     return values[order], order
-
-
-@compiled
-def _sample(
-    maps: Floats,
-    bscans: np.ndarray,
-    tracks: np.ndarray,
-    starts: np.ndarray,
-    rates: np.ndarray,
-    before: np.ndarray,
-    across: np.ndarray,
-    along: np.ndarray,
-    out: Floats,
-) -> None:
-    """Newton's cubic through the four tracks around each point, of lower order where some are unknown."""
-    last = maps.shape[2] - 1
-    x, f = np.empty(4), np.empty((4, len(maps)))
-    for point in range(len(across)):
-        if before[point] < 0:
-            out[:, point] = np.nan
-            continue
-        for k in range(4):
-            track = min(max(before[point] - 1 + k, 0), len(tracks) - 1)
-            x[k], at = tracks[track], starts[track] + rates[track] * along[point]
-            left = int(min(max(at, 0), last - 1))
-            weight = min(max(at - left, 0), 1) if -0.5 <= at <= last + 0.5 else np.nan
-            for m in range(len(maps)):
-                a, b = maps[m, bscans[track], left], maps[m, bscans[track], left + 1]
-                f[k, m] = a + weight * (b - a) if np.isfinite(a + b) else (a if weight < 0.5 else b)
-                if np.isnan(weight):
-                    f[k, m] = np.nan
-        v, width = across[point], x[2] - x[1]
-        for m in range(len(maps)):
-            slope = (f[2, m] - f[1, m]) / width
-            if np.isnan(slope):
-                out[m, point] = f[1 if v - x[1] <= x[2] - v else 2, m]
-                continue
-            low, high = np.nan, np.nan
-            if x[1] - x[0] > width / 5:  # a much closer track would amplify noise
-                low = (slope - (f[1, m] - f[0, m]) / (x[1] - x[0])) / (x[2] - x[0])
-            if x[3] - x[2] > width / 5:
-                high = ((f[3, m] - f[2, m]) / (x[3] - x[2]) - slope) / (x[3] - x[1])
-            bend = low + (high - low) * (v - x[0]) / (x[3] - x[0])
-            if np.isnan(bend):
-                bend = low if np.isfinite(low) else high if np.isfinite(high) else 0.0
-            out[m, point] = f[1, m] + (v - x[1]) * (slope + (v - x[2]) * bend)

@@ -1,25 +1,26 @@
 """All measurements of one scan."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
 
+from octframe.api.analysis import Measurer
 from octframe.api.results import Finding, Map, Measurement, Picture, Profile, Reason, Status
-from octframe.base.errors import InputError
+from octframe.base.errors import InputError, PipelineError
 from octframe.data.boundaries import Boundaries, Floats
 from octframe.data.regions import Regions
 from octframe.data.scan import Scan
-from octframe.data.segmented import Fovea, Segmented
+from octframe.data.segmented import Disc, Fovea, Segmented
 from octframe.io.facts import MAX_EXTENT_UM, checked_facts
 from octframe.measure.analysis import Analysis, AnalysisLike, load_analysis
 from octframe.measure.checking import run_check, run_measurer, with_status
 from octframe.measure.fovea import find_fovea, given_fovea
 from octframe.measure.layout import ends_of, layout_of
-from octframe.measure.texture import Descriptor, measure_texture, texture_steps
-from octframe.measure.thickness import at_steps, in_sectors, overall, thickness_maps
-from octframe.measure.vascularity import Vascularity, Vessels, measure_choroid
+from octframe.measure.thickness import thickness_maps
 
 
 @attrs.frozen(eq=False)
@@ -27,11 +28,13 @@ class Measured:
     """What was measured in a scan.
 
     Attributes:
+        rows: Every value, with its status.
+        fovea, disc: Where they are, if the scan shows them.
         reasons: Why someone should look at it, if at all.
         findings: What the eye has, such as "IRF" or "hole".
         figures: The maps, profiles and pictures that the measurements gave.
         thickness: Each layer's `(bscan, ascan)` map along the A-scan, in `unit`: "um" or "px".
-        vessels: What the vascularity index counted, if there is a choroid.
+        layers: Each layer's upper and lower boundary.
     """
 
     rows: tuple[Measurement, ...]
@@ -39,9 +42,15 @@ class Measured:
     reasons: tuple[Reason, ...]
     thickness: Mapping[str, Floats] = attrs.field(repr=False)
     unit: str
-    vessels: Vessels | None = attrs.field(repr=False)
     findings: tuple[str, ...] = ()
     figures: tuple[Map | Profile | Picture, ...] = attrs.field(default=(), repr=False)
+    layers: Mapping[str, tuple[str, str]] = attrs.field(factory=dict, repr=False)
+    disc: Disc | None = None
+
+    @property
+    def vessels(self) -> Any:
+        """The picture of what the vascularity index counted, if there is a choroid."""
+        return next((figure for figure in self.figures if figure.name == "vessels"), None)
 
     @property
     def doubts(self) -> tuple[str, ...]:
@@ -53,7 +62,7 @@ class Measured:
         return "review" if self.reasons else "ok"
 
     def value(self, layer: str, region: str = "all", measure: str = "thickness") -> float:
-        """One value, or NaN if the scan has none."""
+        """The value of the row with this `layer`, `region` and `measure`, or NaN if the scan has none."""
         return self._values.get((layer, region, measure), np.nan)
 
     @cached_property
@@ -68,70 +77,95 @@ def measure_scan(
     *,
     regions: Regions | None = None,
     settings: AnalysisLike = None,
-    texture: Sequence[Descriptor] = (),
-    vascularity: Vascularity = Vascularity(),  # noqa: B008 (frozen)
+    texture: Sequence[Any] = (),
+    vascularity: Measurer | None = None,
 ) -> Measured:
-    """Measure every layer between `boundaries`, which may be a model's, the device's or a grader's.
+    """Measure a scan, and check the quality of each value.
 
-    `fovea` is (bscan, ascan); without it the pit is searched for. `texture` lists descriptors to apply to
-    the choroid: names, stages, or the steps of a trained model.
+    Args:
+        scan: The scan.
+        boundaries: Its boundaries: a model's, the device's or a grader's.
+        fovea: Its (bscan, ascan). Without it, the pit is searched for.
+        regions: Its fluid and detachments, if they are known.
+        settings, texture, vascularity: What to measure and check, as for `load_analysis`.
+
+    Example:
+        >>> from octframe.synthetic import generate_eye
+        >>> eye = generate_eye(bscans=25, depth=256, ascans=128)
+        >>> 200 < measure_scan(eye.scan, eye.truth).value("retina", "central") < 320
+        True
     """
-    segmented = Segmented(scan, boundaries, regions or Regions())
-    return analyse(segmented, load_analysis(settings), fovea, texture=texture, vascularity=vascularity)
+    analysis = load_analysis(settings, texture=texture, vascularity=vascularity)
+    return analyse(Segmented(scan, boundaries, regions or Regions()), analysis, fovea)
 
 
 def analyse(
     segmented: Segmented,
     analysis: Analysis,
     fovea: tuple[float, float] | None = None,
-    *,
-    texture: Sequence[Descriptor] = (),
-    vascularity: Vascularity = Vascularity(),  # noqa: B008 (frozen)
+    **options: Any,
 ) -> Measured:
     """Find the fovea, and run the measurements and then the quality checks. Every status comes from here."""
-    scan, boundaries = segmented.scan, segmented.boundaries
-    _check(scan, boundaries)
-    descriptors, layout = texture_steps(texture), layout_of(scan)
-    maps = thickness_maps(scan, boundaries)
+    analysis = load_analysis(analysis, **options)
+    scan, boundaries, regions = segmented.scan, segmented.boundaries, segmented.regions
+    _check(scan, boundaries, regions)
+    layout = layout_of(scan)
     if fovea is not None:
         centre: Fovea | None = given_fovea(scan, layout, *fovea)
     else:
-        centre = find_fovea(scan, boundaries, layout) if maps else None
-    rows, vessels = list(overall(maps, layout)), None
-    if maps and centre:
-        rows += in_sectors(maps, scan, layout, centre) if layout else ()
-        rows += at_steps(maps, scan, layout, centre)
-    thickness = {m.layer: m.values for m in maps if m.measure == "thickness"}
-    if "BM" in boundaries and "CSI" in boundaries:
-        choroid, vessels = measure_choroid(scan, boundaries, centre, vascularity)
-        rows += choroid
-        rows += measure_texture(scan, boundaries, descriptors) if descriptors else ()
-    segmented = Segmented(scan, boundaries, segmented.regions, segmented.sources, centre)
+        centre = find_fovea(scan, boundaries, layout) if len(boundaries) > 1 else None
+    segmented = Segmented(scan, boundaries, regions, segmented.sources, centre, sums=analysis.layers)
     results = [result for measurer in analysis.measurements for result in run_measurer(measurer, segmented)]
-    rows += [result for result in results if isinstance(result, Measurement)]
-    order = {layer: index for index, layer in enumerate(thickness)}
-    rows.sort(key=lambda row: order.get(row.layer, len(order)))
+    maps = thickness_maps(segmented).only()
+    rows = _in_order(
+        [result for result in results if isinstance(result, Measurement)], [m.layer for m in maps]
+    )
+    if scan.axial_length_mm:
+        corrected = f"corrected for an axial length of {scan.axial_length_mm:g} mm"
+        rows = [
+            attrs.evolve(row, settings="; ".join(filter(None, (row.settings, corrected)))) for row in rows
+        ]
     reasons = [reason for check in analysis.checks for reason in run_check(check, segmented, rows)]
     rows, reasons = with_status(segmented, rows, reasons)
-    findings = [*segmented.regions.present, *(each.name for each in results if isinstance(each, Finding))]
+    findings = [*regions.present, *(each.name for each in results if isinstance(each, Finding))]
     return Measured(
         tuple(rows),
         centre,
         tuple(reasons),
-        thickness,
+        {m.layer: m.values for m in maps},
         "um" if scan.axial_um else "px",
-        vessels,
         tuple(dict.fromkeys(findings)),
         tuple(each for each in results if isinstance(each, Map | Profile | Picture)),
+        {m.layer: (m.boundaries[0], m.boundaries[-1]) for m in maps},
+        segmented.disc,
     )
 
 
-def _check(scan: Scan, boundaries: Boundaries) -> None:
+def _in_order(rows: list[Measurement], layers: list[str]) -> list[Measurement]:
+    """Rows by layer from the top down, each with `all` first. No two may have the same name."""
+    for key, count in Counter((row.layer, row.region, row.measure) for row in rows).items():
+        if count > 1:
+            raise PipelineError(
+                "two measurements give the {2} of {0} in the region '{1}'; ".format(*key)
+                + "in the settings, give your own region another name, or use that measurement once"
+            )
+    order = {
+        layer: index for index, layer in enumerate(dict.fromkeys([*layers, *(row.layer for row in rows)]))
+    }
+    return sorted(rows, key=lambda row: (order[row.layer], row.region != "all"))
+
+
+def _check(scan: Scan, boundaries: Boundaries, regions: Regions) -> None:
     bscans, _, ascans = scan.shape
     if boundaries and boundaries.shape != (bscans, ascans):
         raise InputError(
             f"the boundaries are for {boundaries.shape} B-scans and A-scans, but the scan has "
             f"{(bscans, ascans)}; give the boundaries of this scan"
+        )
+    if regions and regions.shape != scan.shape:
+        raise InputError(
+            f"the regions have the shape {regions.shape}, but the scan has {scan.shape}; "
+            "give the regions of this scan"
         )
     checked_facts(axial_um=scan.axial_um, lateral_um=scan.lateral_um, bscan_um=scan.bscan_um)
     if (ends := ends_of(scan)) is not None and not np.ptp(ends, axis=(0, 1)).max() <= MAX_EXTENT_UM:

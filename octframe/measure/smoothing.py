@@ -2,34 +2,33 @@
 
 import numpy as np
 
-from octframe.base.jit import compiled
 from octframe.data.boundaries import Floats
 
 
 def box_mean(values: np.ndarray, rows: float, columns: float) -> Floats:
-    """The mean of the known values within this many rows and columns of each. Unknown ones stay NaN."""
-    out = np.empty(values.shape, np.float32)
-    _box_mean(np.array(values, np.float32, order="C"), round(rows), round(columns), out)
-    return out
+    """The mean of the known values in a box around each value. Unknown ones stay NaN.
+
+    Args:
+        values: `(..., row, column)`, with NaN for unknown.
+        rows, columns: How far the box reaches to either side.
+
+    Example:
+        >>> box_mean(np.array([[1, 3, np.nan, 7]]), 0, 1).tolist()
+        [[2.0, 2.0, nan, 7.0]]
+    """
+    known = np.isfinite(values)
+    sums, counts = np.where(known, values, 0), known
+    for axis, reach in ((-2, round(rows)), (-1, round(columns))):
+        if reach:
+            sums, counts = _box_sum(sums, reach, axis, np.float64), _box_sum(counts, reach, axis, np.int32)
+    return np.divide(sums, counts, out=np.full(values.shape, np.nan, np.float32), where=known)
 
 
-@compiled
-def _box_mean(values: Floats, rows: int, columns: int, out: Floats) -> None:
-    height, width = values.shape
-    sums, counts = np.zeros(width), np.zeros(width)
-    for y in range(-rows, height):
-        for row, sign in ((y + rows, 1.0), (y - rows - 1, -1.0)):
-            if 0 <= row < height:
-                for x in range(width):
-                    known = np.isfinite(values[row, x])
-                    sums[x] += sign * values[row, x] if known else 0.0
-                    counts[x] += sign if known else 0.0
-        if y < 0:
-            continue
-        total, count = sums[:columns].sum(), counts[:columns].sum()
-        for x in range(width):
-            if x + columns < width:
-                total, count = total + sums[x + columns], count + counts[x + columns]
-            if x > columns:
-                total, count = total - sums[x - columns - 1], count - counts[x - columns - 1]
-            out[y, x] = total / count if np.isfinite(values[y, x]) else np.nan
+def _box_sum(values: np.ndarray, reach: int, axis: int, dtype: type) -> np.ndarray:
+    totals = np.cumsum(values, axis, dtype).swapaxes(axis, -1)
+    size = totals.shape[-1]
+    reach = min(reach, size - 1)
+    sums = np.empty_like(totals)
+    sums[..., : size - reach], sums[..., size - reach :] = totals[..., reach:], totals[..., -1:]
+    sums[..., reach + 1 :] -= totals[..., : size - reach - 1]
+    return sums.swapaxes(axis, -1)

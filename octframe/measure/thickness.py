@@ -1,142 +1,161 @@
-"""Thickness maps, and their means: over the scan, in the ETDRS sectors, and at steps from the fovea."""
+"""A scan's thickness maps on the fundus, and their means over any region."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import attrs
 import numpy as np
 
 from octframe.api.results import Measurement
-from octframe.base.jit import compiled
-from octframe.data.boundaries import Boundaries, Floats, layers_between
-from octframe.data.scan import Scan
-from octframe.data.segmented import Fovea
-from octframe.measure.layout import Layout, ends_of
-from octframe.measure.regions import AXES, RADII_UM, WHOLE_GRID, direction_name, sector_cells, sector_names
-from octframe.measure.rows import if_covered, weighted_mean
-from octframe.measure.smoothing import box_mean
-
-_STEPS_UM = np.arange(500, RADII_UM[-1] + 1, 500)
-_SLOPE_UM = 250.0
+from octframe.data.boundaries import Floats
+from octframe.data.scan import Eye
+from octframe.data.segmented import Segmented
+from octframe.measure.grids import Grid
+from octframe.measure.layers import ThicknessMap, layer_maps
+from octframe.measure.layout import Layout, layout_of
+from octframe.measure.rows import if_covered
 
 
 @attrs.frozen(eq=False)
-class ThicknessMap:
-    """One way to measure one layer, `(bscan, ascan)`."""
+class ThicknessMaps:
+    """The maps of a scan's layers, and where they lie. `thickness_maps` makes them.
 
-    layer: str
-    values: Floats
-    unit: str
-    measure: str = "thickness"
-    settings: str = "along the A-scan"
+    Attributes:
+        layout: None unless the scan spans a known area.
+        fovea, disc: Their (x, y) in micrometres, if they were found in that area.
+    """
 
-    def row(self, region: str, value: float, coverage: float) -> Measurement:
-        return Measurement(self.layer, region, self.measure, value, self.unit, coverage, self.settings)
+    maps: tuple[ThicknessMap, ...] = attrs.field(converter=tuple)
+    layout: Layout | None = None
+    eye: Eye | None = None
+    fovea: tuple[float, float] | None = None
+    disc: tuple[float, float] | None = None
 
-    def with_volume(self, region: str, mean: float, coverage: float, um2: float) -> Iterator[Measurement]:
-        """The row of a mean, and of the volume that it gives over the region's whole area."""
-        yield self.row(region, mean, coverage)
-        if (self.measure, self.unit) == ("thickness", "um"):
-            volume, settings = if_covered(mean * um2 / 1e9, coverage), f"mean thickness x {um2 / 1e6:.4g} mm2"
-            yield Measurement(self.layer, region, "volume", volume, "mm3", coverage, settings)
+    def __iter__(self) -> Iterator[ThicknessMap]:
+        return iter(self.maps)
+
+    def __len__(self) -> int:
+        return len(self.maps)
+
+    def get(self, layer: str) -> Floats | None:
+        """A layer's `(bscan, ascan)` thickness along the A-scan."""
+        return next((m.values for m in self if (m.layer, m.measure) == (layer, "thickness")), None)
+
+    def only(self, layers: Collection[str] | None = None) -> "ThicknessMaps":
+        """The thickness along the A-scan, of these layers in any letter case, or of all."""
+        wanted = {layer.lower() for layer in layers or (m.layer for m in self)}
+        return attrs.evolve(
+            self, maps=[m for m in self if m.measure == "thickness" and m.layer.lower() in wanted]
+        )
+
+    @cached_property
+    def stack(self) -> Floats:
+        """`(map, bscan, ascan)`."""
+        return np.stack([m.values for m in self])
+
+    def in_grid(self, grid: Grid, *, volume: bool = True, settings: str = "") -> Iterator[Measurement]:
+        """Each map's mean in each region of a grid. Nothing if the scan spans no area.
+
+        Args:
+            grid: The regions, and where they lie.
+            volume: Whether to give each layer's volume too.
+            settings: Words to add to each row's own.
+        """
+        for name, region in grid.regions.items() if self.layout and self.maps else ():
+            assert self.layout
+            offsets, areas = region.cells()
+            weights, support = self.layout.weights(grid.places(offsets), areas)
+            for m, mean, covered in zip(self, *self._means(weights, support), strict=True):
+                coverage, um2 = covered / areas.sum(), areas.sum() if volume else None
+                yield from _rows(m, name, if_covered(mean, coverage), coverage, support, um2, settings)
+
+    def weighted(self, weights: Mapping[str, np.ndarray], *, settings: str = "") -> Iterator[Measurement]:
+        """Each map's mean in regions that are given as a weight for each A-scan.
+
+        Args:
+            weights: A `(bscan, ascan)` array for each region. Only `all` has a value at any coverage.
+            settings: Words to add to each row's own.
+        """
+        for name, support in weights.items() if self.maps else ():
+            for m, mean, covered in zip(self, *self._means(support, support), strict=True):
+                coverage = covered / max(support.sum(dtype=float), 1e-9)
+                value = mean if name == "all" else if_covered(mean, coverage)
+                yield from _rows(m, name, value, coverage, support, None, settings)
+
+    def overall(self) -> Iterator[Measurement]:
+        """Each map's mean over the scan: by area and with a volume where its B-scans span one."""
+        if self.maps and self.layout:
+            areas = self.layout.areas()
+            support = (areas * self.layout.shares()).astype(np.float32)
+            for m, mean, covered in zip(self, *self._means(areas, support), strict=True):
+                yield from _rows(m, "all", mean, covered / areas.sum(), support, areas.sum(), "")
+        elif self.maps:
+            yield from self.weighted({"all": np.ones(self.maps[0].values.shape, np.float32)})
+
+    def _means(self, weights: np.ndarray, support: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each map's weighted mean over its known values, and the sum of `support` under those."""
+        used = np.flatnonzero((weights != 0) | (support != 0))
+        values = self.stack.reshape(len(self), -1).take(used, axis=1)
+        known = np.isfinite(values)
+        values[~known] = 0
+        total, covered = (known @ np.stack([weights.take(used), support.take(used)], axis=1, dtype=float)).T
+        sums = values @ weights.take(used).astype(float)
+        return np.divide(
+            sums, total, out=np.full(len(self), np.nan), where=(total > 0) & (covered > 0)
+        ), covered
 
 
-def thickness_maps(scan: Scan, boundaries: Boundaries) -> list[ThicknessMap]:
-    """Every layer along the A-scan; with both spacings, retina and choroid also perpendicular to BM."""
-    layers, axial = layers_between(boundaries), np.float32(scan.axial_um or 1)
-    maps = [
-        ThicknessMap(layer, (boundaries[lower] - boundaries[upper]) * axial, "um" if scan.axial_um else "px")
-        for layer, (upper, lower) in layers.items()
-    ]
-    others = {layer: name for layer, name in (("retina", "ILM"), ("choroid", "CSI")) if layer in layers}
-    if others and scan.axial_um and scan.lateral_um and scan.shape[2] > 1:
-        bm = boundaries["BM"] * axial
-        slope = box_mean(np.gradient(bm, scan.lateral_um, axis=1), 0, _SLOPE_UM / scan.lateral_um)
-        for layer, name in others.items():
-            out = np.empty(bm.shape, np.float32)
-            _along_normals(bm, slope, boundaries[name] * axial, float(scan.lateral_um), out)
-            settings = "perpendicular to BM within the B-scan"
-            out *= -1 if name == "ILM" else 1
-            maps.append(ThicknessMap(layer, out, "um", "perpendicular-thickness", settings))
-    return maps
-
-
-def overall(maps: list[ThicknessMap], layout: Layout | None) -> Iterator[Measurement]:
-    """The mean over the scan; by area and with a volume where B-scans span one."""
-    if layout is None:
-        yield from (m.row("all", *weighted_mean(m.values, np.ones(m.values.shape))) for m in maps)
-        return
-    areas = layout.areas()
-    covered, total = areas * layout.shares(), areas.sum()
-    for m in maps:
-        coverage = covered.sum(where=np.isfinite(m.values)) / total
-        yield from m.with_volume("all", weighted_mean(m.values, areas)[0], coverage, total)
-
-
-def in_sectors(maps: list[ThicknessMap], scan: Scan, layout: Layout, fovea: Fovea) -> Iterator[Measurement]:
-    """The means and volumes of the nine sectors, and of the whole grid."""
-    offsets, areas = (np.concatenate(parts) for parts in zip(*sector_cells(), strict=True))
-    values, covered = layout.sample(np.stack([m.values for m in maps]), offsets + fovea.place)
-    starts = np.cumsum([0, *(len(cells) for cells, _ in sector_cells())])[:-1]
-
-    def sums(weights: np.ndarray) -> np.ndarray:
-        sectors = np.add.reduceat(weights * areas, starts)
-        return np.append(sectors, sectors.sum())
-
-    names, sizes = [*sector_names(scan.eye), WHOLE_GRID], sums(np.ones(len(areas)))
-    for m, sampled in zip(maps, values, strict=True):
-        known = np.isfinite(sampled)
-        means = sums(np.where(known, sampled, 0)) / np.maximum(sums(known), 1e-9)
-        for name, mean, coverage, size in zip(
-            names, means, sums(known & covered) / sizes, sizes, strict=True
-        ):
-            yield from m.with_volume(name, if_covered(mean, coverage), coverage, size)
-
-
-def at_steps(
-    maps: list[ThicknessMap], scan: Scan, layout: Layout | None, fovea: Fovea
+def _rows(
+    m: ThicknessMap,
+    region: str,
+    mean: float,
+    coverage: float,
+    support: np.ndarray,
+    um2: float | None,
+    more: str,
 ) -> Iterator[Measurement]:
-    """Values at the fovea and every 0.5 mm from it: on its line, or for the choroid on both axes."""
-    stack, bscan = np.stack([m.values for m in maps]), round(fovea.bscan)
-    if layout:
-        sides = [direction_name(*way, scan.eye) for way in AXES]
-        offsets = np.array([(0, 0), *(np.multiply(way, um) for way in AXES for um in _STEPS_UM)])
-        values = layout.sample(stack, offsets + fovea.place)[0]
-    else:
-        sides, at = [], np.array([fovea.ascan])
-        if scan.lateral_um:
-            sides = _sides_of_line(scan, bscan)
-            at = np.append(at, fovea.ascan + np.outer((-1, 1), _STEPS_UM) / scan.lateral_um)
-        values = np.array([np.interp(at, np.arange(scan.shape[2]), m[bscan], np.nan, np.nan) for m in stack])
-    names = ["subfoveal", *(f"{side}-{um:.0f}um" for side in sides for um in _STEPS_UM)]
-    for m, points in zip(maps, values, strict=True):
-        count = 1 if layout and m.layer != "choroid" else len(names)
-        for name, value in zip(names[:count], points, strict=False):
-            yield m.row(name, value, np.isfinite(value))
+    """The row of a mean, and of the volume that it gives over the region's whole area."""
+    rows = [(m.measure, mean, m.unit, m.settings)]
+    if um2 and (m.measure, m.unit) == ("thickness", "um"):
+        rows += [
+            ("volume", if_covered(mean * um2 / 1e9, coverage), "mm3", f"mean thickness x {um2 / 1e6:.4g} mm2")
+        ]
+    for measure, value, unit, own in rows:
+        settings = f"{own}; {more}" if more else own
+        yield Measurement(
+            m.layer,
+            region,
+            measure,
+            value,
+            unit,
+            coverage,
+            settings,
+            boundaries=m.boundaries,
+            support=support,
+        )
 
 
-def _sides_of_line(scan: Scan, bscan: int) -> list[str]:
-    """The directions of a B-scan's two ends. Without positions, a spoke has only the picture's sides."""
-    ends = ends_of(scan.take([bscan]))
-    if ends is None or (scan.pattern == "radial" and scan.positions is None):
-        return ["left", "right"]
-    x, y = ends[0, 1] - ends[0, 0]
-    return [direction_name(-x, -y, scan.eye), direction_name(x, y, scan.eye)]
+_MADE: WeakKeyDictionary[Segmented, ThicknessMaps] = WeakKeyDictionary()
 
 
-@compiled
-def _along_normals(bm: Floats, slope: Floats, other: Floats, lateral: float, out: Floats) -> None:
-    """The distance from BM along its normal to the other boundary; negative above BM."""
-    last = bm.shape[1] - 1
-    for b in range(len(bm)):
-        for x in range(last + 1):
-            cosine = 1 / np.sqrt(1 + slope[b, x] ** 2)
-            distance = (other[b, x] - bm[b, x]) * cosine
-            for _ in range(3):
-                at = x - distance * slope[b, x] * cosine / lateral
-                if not -0.5 <= at <= last + 0.5:
-                    distance = np.nan
-                    break
-                left = min(max(int(at), 0), last - 1)
-                depth = other[b, left] + (at - left) * (other[b, left + 1] - other[b, left])
-                distance += (depth - bm[b, x] - distance * cosine) * cosine
-            out[b, x] = distance
+def thickness_maps(segmented: Segmented) -> ThicknessMaps:
+    """The thickness of every layer. It is worked out once, however many measurements ask for it.
+
+    Args:
+        segmented: What a measurement or a quality check is given.
+
+    Example:
+        >>> from octframe import Sector
+        >>> from octframe.synthetic import generate_eye
+        >>> eye = generate_eye(bscans=25, depth=256, ascans=64)
+        >>> maps = thickness_maps(Segmented(eye.scan, eye.truth)).only(["RNFL"])
+        >>> grid = Grid({"ring": Sector(1000, 2000)}, centre=(0, 0), eye=maps.eye)
+        >>> [(row.region, row.measure, row.unit) for row in maps.in_grid(grid)]
+        [('ring', 'thickness', 'um'), ('ring', 'volume', 'mm3')]
+    """
+    if segmented not in _MADE:
+        scan, fovea, disc = segmented.scan, segmented.fovea, segmented.disc
+        places = fovea.place if fovea else None, disc.place if disc else None
+        _MADE[segmented] = ThicknessMaps(layer_maps(segmented), layout_of(scan), scan.eye, *places)
+    return _MADE[segmented]
