@@ -116,7 +116,9 @@ def _csv_rows(path: Path) -> Iterator[_Row]:
 def _json_rows(path: Path) -> Iterator[_Row]:
     """Version 2 of nnU-Net lists name: value, and version 1 the reverse."""
     if path.stat().st_size > MAX_JSON_BYTES:
-        raise InputError(f"{path}: it is larger than the limit of {MAX_JSON_BYTES >> 20} MB; use a legend.csv")
+        raise InputError(
+            f"{path}: it is larger than the limit of {MAX_JSON_BYTES >> 20} MB; use a legend.csv"
+        )
     try:
         labels = [(str(name), str(value)) for name, value in json.loads(path.read_bytes())["labels"].items()]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

@@ -11,6 +11,7 @@ from octframe_formats.legend import BACKGROUND, FIRST_REGION, Legend
 
 _THIN = 2  # rows: a layer that is this thin where it disappears has thinned out, and is not unlabelled
 _MISPLACED = 8  # the cost of a layer's pixel outside that layer, where one of background inside costs 1
+_SLIT = 4  # rows of background that do not yet set a patch apart
 _ISLAND = 0.2  # an island has less than this share of the pixels of each layer that it holds
 
 
@@ -44,7 +45,8 @@ def _without_islands(mask: np.ndarray, layers: int) -> np.ndarray:
     """Erase the small patches that a network finds above or below the retina."""
     from scipy import ndimage
 
-    pieces, count = ndimage.label(mask != BACKGROUND, np.ones((3, 3)))
+    near = ndimage.maximum_filter1d(mask != BACKGROUND, _SLIT + 1, axis=0)
+    pieces, count = ndimage.label(near, np.ones((3, 3)))
     if count < 2:
         return mask
     own = mask < layers

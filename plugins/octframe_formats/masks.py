@@ -7,7 +7,15 @@ import attrs
 import numpy as np
 
 from octframe import Boundaries, InputError, Regions, check_stack, list_files
-from octframe_formats.legend import BACKGROUND, FIRST_REGION, RETOUCH, UNLISTED, Legend, find_legend, read_legend
+from octframe_formats.legend import (
+    BACKGROUND,
+    FIRST_REGION,
+    RETOUCH,
+    UNLISTED,
+    Legend,
+    find_legend,
+    read_legend,
+)
 from octframe_formats.mask_edges import to_boundaries
 from octframe_formats.metaimage import is_metaimage
 from octframe_formats.pictures import SUFFIXES, pages
@@ -55,7 +63,9 @@ class MaskLabels:
     def _bscans(self, path: Path, shape: tuple[int, int, int], legend: Legend) -> Iterator[np.ndarray]:
         """Each B-scan's numbers, checked against the scan."""
         files = [path]
-        if path.is_dir() and (files := [file for file in list_files(path) if file.suffix.lower() in SUFFIXES]):
+        if path.is_dir() and (
+            files := [file for file in list_files(path) if file.suffix.lower() in SUFFIXES]
+        ):
             check_stack(files)
         count = 0
         for file in files:

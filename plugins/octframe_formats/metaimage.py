@@ -10,10 +10,10 @@ from octframe import InputError
 from octframe_formats.voxels import LPS, Grid, beside, load_voxels, place, spacings, three_sizes
 
 _MAX_HEADER_BYTES = 2**20
-_TYPES = {
-    **{"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8", "FLOAT": "f4"},
-    **{"UCHAR": "u1", "USHORT": "u2", "UINT": "u4", "ULONG": "u4", "ULONG_LONG": "u8", "DOUBLE": "f8"},
-}
+_SIGNED = {"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8"}
+_TYPES = (
+    {"FLOAT": "f4", "DOUBLE": "f8"} | _SIGNED | {f"U{name}": f"u{code[1]}" for name, code in _SIGNED.items()}
+)
 
 
 def is_metaimage(path: Path) -> bool:

@@ -111,7 +111,7 @@ def _is_default(grid: Grid) -> bool:
 
 
 def _shows_anatomy(path: Path, grid: Grid) -> bool:
-    """Only axes whose depth runs to the back of the head do, and not ITK's default, in which it happens to."""
+    """Only axes whose depth runs to the back of the head do. In ITK's default it does so by chance."""
     if grid.affine is None or (_is_default(grid) and not is_nifti(path)):
         return False
     return bool(-_directions(grid)[1, grid.axes[1]] > 0.9)
