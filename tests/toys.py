@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from octframe import Boundaries, Example, Geometry, Prepared, Scan, parameter, register
-from octframe.api.registry import registry
+from octframe.api.registry import kinds_of, registry
 
 
 def stripes(seed=0, bscans=1, noise=0.0, pattern=None):
@@ -164,4 +164,4 @@ def registered(*classes):
         yield
     finally:
         for cls in classes:
-            registry().stages.remove(cls.name)
+            registry().catalogue_of(kinds_of(cls)[0]).remove(cls.name)

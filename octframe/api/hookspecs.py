@@ -45,6 +45,12 @@ def octframe_checks() -> Iterable[type]:
 
 
 @hookspec
+def octframe_metrics() -> Iterable[type]:
+    """Classes that follow the `Metric` protocol."""
+    raise NotImplementedError
+
+
+@hookspec
 def octframe_pipelines() -> Iterable[Path]:
     """Pipeline files, which commands then accept by their stem."""
     raise NotImplementedError

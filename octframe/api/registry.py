@@ -12,6 +12,7 @@ import pluggy
 
 from octframe.api import hookspecs
 from octframe.api.analysis import Measurer, QualityCheck
+from octframe.api.metrics import Metric
 from octframe.api.readers import LabelReader, ScanReader
 from octframe.api.stages import KINDS
 from octframe.base.errors import OctframeError, PluginError, described, suggest
@@ -19,7 +20,7 @@ from octframe.base.files import PathLike
 
 T = TypeVar("T")
 
-PROTOCOLS: tuple[type, ...] = (*KINDS, Measurer, QualityCheck)
+PROTOCOLS: tuple[type, ...] = (*KINDS, Measurer, QualityCheck, Metric)
 """All that YAML can name with `use`."""
 
 
@@ -84,6 +85,7 @@ class Registry:
     label_readers: Catalogue[LabelReader] = attrs.field(factory=lambda: Catalogue("label reader"))
     measurements: Catalogue[type] = attrs.field(factory=lambda: Catalogue("measurement"))
     checks: Catalogue[type] = attrs.field(factory=lambda: Catalogue("check"))
+    metrics: Catalogue[type] = attrs.field(factory=lambda: Catalogue("metric"))
     pipelines: Catalogue[Path] = attrs.field(factory=lambda: Catalogue("pipeline"))
     studies: Catalogue[Path] = attrs.field(factory=lambda: Catalogue("study"))
     models: Catalogue[Path] = attrs.field(factory=lambda: Catalogue("model"))
@@ -102,7 +104,9 @@ class Registry:
 
     def catalogue_of(self, kind: type) -> Catalogue[type]:
         """The catalogue that has the classes of a protocol."""
-        return {Measurer: self.measurements, QualityCheck: self.checks}.get(kind, self.stages)
+        return {Measurer: self.measurements, QualityCheck: self.checks, Metric: self.metrics}.get(
+            kind, self.stages
+        )
 
 
 def kinds_of(cls: type) -> tuple[type, ...]:
@@ -124,7 +128,8 @@ def check_stage_class(cls: Any) -> str:
     if not kinds_of(cls):
         raise PluginError(
             f"stage '{name}' fits no protocol; give it the method preprocess, extract, describe, select "
-            "or refine, or both fit and predict; a measurement has measure, and a quality check has check"
+            "or refine, or both fit and predict; a measurement has measure, a quality check has check, "
+            "and a metric has compare"
         )
     for key in ("needs", "gives"):
         if isinstance(names := getattr(cls, key, ()), str):
@@ -165,6 +170,7 @@ def _offers(plugin: object, found: Registry) -> Iterator[tuple[Catalogue[Any], s
         (found.stages, hook.octframe_stages()),
         (found.measurements, hook.octframe_measurements()),
         (found.checks, hook.octframe_checks()),
+        (found.metrics, hook.octframe_metrics()),
     ):
         for cls in (cls for answer in answers for cls in answer):
             name = check_stage_class(cls)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -28,10 +29,13 @@ def say(text: object = "", *, error: bool = False) -> None:
 @contextmanager
 def progress_bars() -> Iterator["Progress"]:
     """A bar for each task that is under way, shown on a terminal only."""
+    if not sys.stderr.isatty():
+        yield lambda task, done, total: None
+        return
     from rich import progress
     from rich.console import Console
 
-    console, lock = Console(stderr=True), Lock()
+    console, lock, drawn = Console(stderr=True), Lock(), 0.0
     tasks: dict[str, progress.TaskID] = {}
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
@@ -40,13 +44,17 @@ def progress_bars() -> Iterator["Progress"]:
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,
-        disable=not console.is_terminal,
+        auto_refresh=False,  # that would start a thread, and a run may fork
     ) as bars:
 
         def report(task: str, done: int, total: int) -> None:
+            nonlocal drawn
             with lock:
                 if task not in tasks:
                     tasks[task] = bars.add_task(task, total=total)
                 bars.update(tasks[task], completed=done, total=total, visible=done < total)
+                if done in (0, total) or monotonic() > drawn + 0.1:
+                    bars.refresh()
+                    drawn = monotonic()
 
         yield report

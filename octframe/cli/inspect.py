@@ -51,7 +51,7 @@ def command(
 def _is_model(path: str) -> bool:
     """A bundled model's name, or a zip file that no scan reader takes."""
     from octframe.api.registry import registry
-    from octframe.io.inputs import find_reader
+    from octframe.io.readers import find_reader
 
     if not Path(path).is_file():
         return path in registry().models and not Path(path).exists()
@@ -66,7 +66,7 @@ def _about_model(source: str) -> Iterator[str]:
     model = load_model(source)
     yield source
     yield f"file       {model_path(source)} ({model_path(source).stat().st_size / 1e6:.1f} MB)"
-    yield f"task       {model.pipeline.task}: {', '.join(model.boundaries or model.classes)}"
+    yield f"task       {model.pipeline.task}: {', '.join(model.finds)}"
     yield f"stages     {', '.join(label for _, label, _ in model.pipeline.stages())}"
     packages = (str(registry().package_of(stage)) for stage in all_stages(model.pipeline))
     yield f"runs with  {', '.join(dict.fromkeys(packages))}"
@@ -87,6 +87,8 @@ def _about_scan(source: "ScanSource") -> Iterator[str]:
         value = getattr(scan, name)
         shown = f"{value:.4g}" if isinstance(value, float) else value
         yield f"{name:<10} " + ("unknown" if value is None else f"{shown}, from the {scan.origins[name]}")
+    if scan.device:
+        yield f"scanner    {scan.device}"
     if scan.quality is not None:
         yield f"quality    {scan.quality:.3g}"
     if scan.device_layers:
@@ -95,6 +97,10 @@ def _about_scan(source: "ScanSource") -> Iterator[str]:
         yield f"subject    {source.subject}"
     for grader, labels in source.read_gradings(scan).items():
         yield f"labels     {_about_boundaries(labels)}" + (f", by grader {grader}" if grader else "")
+    for grader, regions in source.read_region_gradings(scan).items():
+        names = " ".join(name if name in regions.present else f"{name} (empty)" for name in regions)
+        yield f"regions    {names}" + (f", by grader {grader}" if grader else "")
+    yield from (f"warning    {warning}" for warning in scan.warnings)
 
 
 def _about_boundaries(boundaries: "Boundaries") -> str:

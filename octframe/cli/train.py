@@ -12,7 +12,9 @@ from octframe.cli.console import Jobs, progress_bars, say
 
 def command(
     pipeline: Annotated[str, typer.Argument(help="A pipeline file, or a bundled name.")],
-    dataset: Annotated[Path, typer.Argument(help="A CSV with the columns scan, labels and subject.")],
+    dataset: Annotated[
+        Path, typer.Argument(help="A table with the columns scan, subject, and labels or regions.")
+    ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
     start: Annotated[
         str | None, typer.Option(metavar="MODEL", help="A model to fine-tune: a file, or a bundled name.")
@@ -36,10 +38,7 @@ def command(
     inputs = [locate(pipeline, registry().pipelines, OctframeError), dataset]
     inputs += [model_path(recipe.start)] if recipe.start else []
     for source in examples.sources:
-        inputs += [
-            *source.files(),
-            *(path for each in source.labels for path in (each.path, each.legend) if path),
-        ]
+        inputs += [*source.files(), *source.label_files()]
     if str(out) in registry().models:
         raise OctframeError(f"{out}: commands take this name for the bundled model; use -o {out}.model")
     _check_output(out, inputs)
@@ -47,7 +46,7 @@ def command(
         model = train(recipe, examples, progress=progress)
     save_model(model, out)
     say(f"Trained on {counted(len(examples), 'scan')} of {counted(len(set(examples.subjects)), 'subject')}.")
-    say(f"Wrote {out} ({out.stat().st_size / 1e6:.2f} MB): {', '.join(model.boundaries or model.classes)}")
+    say(f"Wrote {out} ({out.stat().st_size / 1e6:.2f} MB): {', '.join(model.finds)}")
 
 
 def _check_output(out: Path, inputs: Iterable[Path]) -> None:

@@ -13,6 +13,9 @@ Floats = NDArray[np.float32]
 BOUNDARIES = ("ILM", "RNFL-GCL", "IPL-INL", "INL-OPL", "OPL-ONL", "ELM", "IS-OS", "OS-RPE", "BM", "CSI")
 LAYERS = ("RNFL", "GCIPL", "INL", "OPL", "ONL", "IS", "OS", "RPE", "choroid")
 
+ABSENT = -100.0
+"""The usual label for an A-scan that has no such boundary. Any depth outside the picture means the same."""
+
 
 def read_only(values: ArrayLike, dtype: Any = np.float32) -> NDArray[Any]:
     """A view that nobody can write through. The caller's own array stays writable."""
@@ -32,6 +35,11 @@ class Boundaries:
 
     Each array is `(bscan, ascan)`, in pixels: 0.0 is the centre of the top row and NaN is unknown.
     `confidence` has the same shape, from 0 to 1, for the boundaries that have one.
+
+    Example:
+        >>> lines = Boundaries({"ILM": [[10.0, 12.0]], "BM": [[80.0, np.nan]]})
+        >>> lines.thickness("retina").tolist()
+        [[70.0, nan]]
     """
 
     depths: Mapping[str, Floats] = attrs.field(factory=dict, converter=_surfaces)
@@ -93,6 +101,16 @@ class Boundaries:
             {name: value[bscans] for name, value in self.confidence.items()},
         )
 
+    def within(self, rows: int, outside: float = np.nan) -> "Boundaries":
+        """The same, but unknown where a depth lies outside a picture of so many rows, as `ABSENT` does."""
+        beyond = {name: (depth < -0.5) | (depth > rows - 0.5) for name, depth in self.depths.items()}
+        if not any(map(np.any, beyond.values())):
+            return self
+        return Boundaries(
+            {name: np.where(beyond[name], np.float32(outside), depth) for name, depth in self.depths.items()},
+            {name: value * ~beyond[name] for name, value in self.confidence.items()},
+        )
+
     def thickness(self, layer: str) -> Floats:
         """The thickness of a layer in pixels along the A-scan, `(bscan, ascan)`."""
         upper, lower = layers_between(self.names)[layer]
@@ -104,6 +122,10 @@ def layers_between(names: Iterable[str]) -> dict[str, tuple[str, str]]:
 
     Where standard boundaries are missing, the layers that merge are joined: `ONL+IS`.
     Between other boundaries the layer is `upper to lower`.
+
+    Example:
+        >>> layers_between(["OPL-ONL", "IS-OS"])
+        {'ONL+IS': ('OPL-ONL', 'IS-OS')}
     """
     ordered = tuple(names)
     layers = {}

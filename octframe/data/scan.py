@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from octframe.data.acquisition import Circle, Fundus
-from octframe.data.boundaries import Boundaries, Floats, read_only, top_down
+from octframe.data.boundaries import ABSENT, Boundaries, Floats, read_only, top_down
 from octframe.data.intensities import DIMMEST, unit_range
 from octframe.data.pictures import overlay, to_png
 from octframe.data.regions import Regions, consensus
@@ -179,12 +179,18 @@ class Example:
 
     @cached_property
     def labels(self) -> Boundaries:
-        """The mean of the graders, at each point over those who marked it."""
+        """The mean of the graders, at each point over those who gave it a depth.
+
+        Where most of those who marked a point say that the boundary is absent, it is `ABSENT`.
+        """
         gradings = [labels for labels in self.gradings.values() if labels]
         if len(gradings) == 1:
             return gradings[0]
-        names = top_down(gradings)
+        inside = [labels.within(self.scan.shape[1]) for labels in gradings]
+        names = tuple(dict.fromkeys(top_down(inside) + top_down(gradings)))
         if not names:
             return Boundaries()
-        mean = np.ma.masked_invalid([labels.stack(names) for labels in gradings]).mean(axis=0)
-        return Boundaries(dict(zip(names, mean.filled(np.nan), strict=True)))
+        depths = np.ma.masked_invalid([labels.stack(names) for labels in inside])
+        marked = np.isfinite([labels.stack(names) for labels in gradings]).sum(axis=0)
+        mean = np.where(2 * depths.count(axis=0) < marked, ABSENT, depths.mean(axis=0).filled(np.nan))
+        return Boundaries(dict(zip(names, mean, strict=True)))

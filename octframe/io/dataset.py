@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from math import isnan
+from itertools import product
+from math import inf, isnan
 from pathlib import Path
 from typing import Any, overload
 
@@ -12,17 +13,19 @@ from octframe.api.registry import registry
 from octframe.base.errors import InputError
 from octframe.base.files import PathLike
 from octframe.data.scan import Example
-from octframe.io.facts import FACTS, PLAUSIBLE_UM, checked_facts
-from octframe.io.inputs import find_reader
+from octframe.io.facts import RANGES, STATED, checked_facts
+from octframe.io.readers import find_reader
 from octframe.io.sources import LabelSource, ScanSource, absolute, search, series_in, with_ids
 from octframe.io.tables import Sheet, column_key, is_unknown, read_table
 
-TABLE_SUFFIXES = (".csv", ".tsv")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 DEVICE = "device"
 """In the `labels` column, this word stands for the layers that the scan's own file holds."""
 
-_NUMBERS = (*PLAUSIBLE_UM, "fovea_bscan", "fovea_ascan")
-_TEXTS = ("scan", "series", "labels", "legend", "grader", "eye")
+_NUMBERS = (*RANGES, "fovea_bscan", "fovea_ascan")
+_TEXTS = ("scan", "series", "labels", "regions", "legend", "grader", "eye", "circle_order")
+_NAMES = ("subject", "dataset", "pattern")
+_CARRIED = (*_NAMES, "axial_length_mm")  # read, and also shown in the result tables
 _MAX_PROBLEMS = 20
 
 
@@ -51,16 +54,23 @@ class Dataset(Sequence[Example]):
     def __getitem__(self, index: int | slice) -> "Example | Dataset":
         if isinstance(index, slice):
             return Dataset(self.sources[index])
-        source = self.sources[index]
-        scan = source.read()
-        return Example(scan, source.read_gradings(scan), source.subject, source.id)
+        return self.sources[index].read_example()
 
     def __repr__(self) -> str:
         return f"Dataset({len(self)} scans of {len(set(self.subjects))} subjects)"
 
 
 def load_dataset(path: PathLike) -> Dataset:
-    """The data set of a CSV with the columns `scan,labels,subject`. Every row is checked; no scan is read."""
+    """Read a table of labelled scans. Every row is checked; no scan is read.
+
+    Args:
+        path: A CSV or Excel file with the columns `scan`, `subject`, and `labels` or `regions`.
+
+    Example:
+        >>> from octframe.synthetic import write_dataset
+        >>> load_dataset(write_dataset("eyes", subjects=2, depth=256, ascans=64))
+        Dataset(2 scans of 2 subjects)
+    """
     file = Path(path)
     if file.is_dir():
         raise InputError(f"{file}: this is a folder; name a CSV with the columns scan,labels,subject")
@@ -76,16 +86,35 @@ def find_scans(
     lateral_um: float | None = None,
     bscan_um: float | None = None,
     eye: str | None = None,
+    circle: str | None = None,
+    diameter_um: float | None = None,
 ) -> list[ScanSource]:
-    """The scans in files, data set CSVs and folders with their subfolders, each once and with its own id.
+    """List scans, each once and with its own id. A damaged file is listed too, and fails when it is read.
 
-    With `stack`, the pictures of each folder are one volume. The folder `exclude` is not searched. The
-    spacing and eye are for scans that lack them. A damaged file is listed too, and fails when it is read.
+    Args:
+        inputs: Files, data sets, and folders with their subfolders.
+        stack: Whether the pictures of each folder are one volume.
+        exclude: A folder that is not searched.
+        axial_um, lateral_um, bscan_um, eye, circle, diameter_um: For scans that lack them; see `read_scan`.
+
+    Example:
+        >>> from octframe.synthetic import write_dataset
+        >>> sources = find_scans(write_dataset("eyes", subjects=2, depth=256, ascans=64))
+        >>> sources[0].read().shape
+        (1, 256, 64)
     """
-    options = checked_facts(axial_um=axial_um, lateral_um=lateral_um, bscan_um=bscan_um, eye=eye)
+    options = checked_facts(
+        axial_um=axial_um,
+        lateral_um=lateral_um,
+        bscan_um=bscan_um,
+        eye=eye,
+        circle=circle,
+        diameter_um=diameter_um,
+    )
     found: dict[tuple[Path, str], tuple[ScanSource, Path]] = {}
+    taken: set[Path] = set()  # files that are read with an earlier one
     for path in map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
-        listed = path.suffix.lower() in TABLE_SUFFIXES
+        listed = path.suffix.lower() in TABLE_SUFFIXES and not find_reader(path, registry().scan_readers)
         if path.is_dir():
             sources = list(search(path, stack, None if exclude is None else Path(exclude)))
             if not sources:
@@ -96,6 +125,10 @@ def find_scans(
         else:
             sources = _listed(path, labelled=False) if listed else _each_series(ScanSource("", path))
         root = path if path.is_dir() else path.parent
+        if not listed and not path.is_dir():
+            if absolute(path) in taken:
+                continue
+            taken.update(set(map(absolute, sources[0].files())) - {absolute(path)})
         for source in sources:
             if (key := (absolute(source.path), source.series)) not in found or listed:
                 unstated = {name: value for name, value in options.items() if getattr(source, name) is None}
@@ -112,7 +145,9 @@ def _each_series(source: ScanSource) -> list[ScanSource]:
 
 def _listed(path: Path, labelled: bool) -> list[ScanSource]:
     """A table's scans, with the rows of each gathered. All of its problems are raised together."""
-    sheet = read_table(path, ("scan", "labels", "subject") if labelled else ("scan",), short_rows=True)
+    sheet = read_table(path, ("scan", "subject") if labelled else ("scan",), short_rows=True)
+    if labelled and not {"labels", "regions"} & set(map(column_key, sheet.header)):
+        raise InputError(f"{path}: it has no column 'labels' or 'regions'; start it with scan,labels,subject")
     scans: dict[tuple[Path, str], ScanSource] = {}
     spellings: dict[str, str] = {}
     problems: list[str] = []
@@ -126,7 +161,7 @@ def _listed(path: Path, labelled: bool) -> list[ScanSource]:
             ):
                 raise InputError(f"the subject '{source.subject}' is '{other}' above; spell each one way")
             parts = _each_series(source)
-            if labelled and len(parts) > 1 and source.labels[0].path:
+            if labelled and len(parts) > 1 and any(each.path for each in (*source.labels, *source.regions)):
                 keys = ", ".join(part.series for part in parts)
                 raise InputError(
                     f"{cells['scan']} holds several scans; add a column 'series' with one of {keys}"
@@ -144,12 +179,15 @@ def _listed(path: Path, labelled: bool) -> list[ScanSource]:
 
 def _rows(sheet: Sheet) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
     """Each row's known cells, with None for an unknown number, and the cells that are carried along."""
-    known: dict[str, Sequence[Any]] = {name: sheet.texts(name) for name in (*_TEXTS, "subject")}
+    known: dict[str, Sequence[Any]] = {name: sheet.texts(name) for name in (*_TEXTS, *_NAMES)}
     for name in _NUMBERS:
-        known[name] = [None if isnan(value) else value for value in sheet.numbers(name).tolist()]
+        known[name] = [
+            None if isnan(value) else value
+            for value in sheet.numbers(name, RANGES.get(name, (0, inf))[1]).tolist()
+        ]
     own = {
-        name: sheet.texts(name) if column_key(name) == "subject" else sheet.with_points(name)
-        for name in sheet.others(*_TEXTS, *_NUMBERS)
+        name: sheet.texts(name) if column_key(name) in (*_NAMES, "visit") else sheet.with_points(name)
+        for name in sheet.others(*(name for name in (*_TEXTS, *_NUMBERS) if name not in _CARRIED))
     }
     for row in range(len(sheet.lines)):
         yield {name: cells[row] for name, cells in known.items()}, {name: own[name][row] for name in own}
@@ -157,17 +195,20 @@ def _rows(sheet: Sheet) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
 
 def _source(folder: Path, cells: dict[str, Any], columns: dict[str, str], labelled: bool) -> ScanSource:
     for name in ("scan", "labels", "subject") if labelled else ("scan",):
-        if not cells[name]:
+        if not cells[name] and not (name == "labels" and cells["regions"]):
             raise InputError(f"the cell '{name}' is empty; fill it in, or remove the row")
     eye = None if is_unknown(cells["eye"]) else cells["eye"]
-    facts = checked_facts(**{name: cells[name] for name in PLAUSIBLE_UM}, eye=eye)
+    circle = (cells["circle_order"] or "TSNIT") if cells["pattern"].lower() == "circle" else None
+    facts = checked_facts(**{name: cells[name] for name in RANGES}, eye=eye, circle=circle)
     fovea = cells["fovea_bscan"], cells["fovea_ascan"]
     if fovea.count(None) == 1:
         raise InputError("the fovea needs both fovea_bscan and fovea_ascan; give both or neither")
-    labels = []
+    labels, regions = [], []
+    legend = _path(folder, cells["legend"], labelled) if cells["legend"] else None
+    if cells["regions"]:
+        regions.append(LabelSource(_path(folder, cells["regions"], labelled), legend, cells["grader"]))
     if cells["labels"]:
         path = None if cells["labels"].lower() == DEVICE else _path(folder, cells["labels"], labelled)
-        legend = _path(folder, cells["legend"], labelled) if cells["legend"] else None
         labels.append(LabelSource(path, legend, cells["grader"]))
     return ScanSource(
         "",
@@ -179,6 +220,8 @@ def _source(folder: Path, cells: dict[str, Any], columns: dict[str, str], labell
         subject=cells["subject"],
         columns=columns,
         labels=tuple(labels),
+        regions=tuple(regions),
+        dataset=cells["dataset"],
     )
 
 
@@ -194,16 +237,17 @@ def _path(folder: Path, cell: str, must_exist: bool) -> Path:
 
 def _gathered(first: ScanSource, again: ScanSource, labelled: bool) -> ScanSource:
     """One scan from two of its rows, which must agree wherever both say something."""
-    if labelled and any(labels.grader == again.labels[0].grader for labels in first.labels):
+    pairs = (*product(first.labels, again.labels), *product(first.regions, again.regions))
+    if labelled and any(old.grader == new.grader for old, new in pairs):
         raise InputError("an earlier row has the same scan and grader; remove one, or name each row's grader")
     differing = [name for name, old in first.columns.items() if old and again.columns[name] not in ("", old)]
-    if differing and not (again.labels and again.labels[0].grader):
+    if differing and not any(each.grader for each in (*again.labels, *again.regions)):
         raise InputError(
             f"an earlier row has the same scan with another {differing[0]}; give each row its own scan, "
             "or name each row's grader"
         )
     facts = {}
-    for name in (*FACTS, "fovea", "subject"):
+    for name in (*STATED, "fovea", "subject", "dataset"):
         old, new = getattr(first, name), getattr(again, name)
         if old and new and old != new:
             raise InputError(f"{name} is {new}, and {old} in an earlier row of this scan; make them agree")
@@ -215,4 +259,11 @@ def _gathered(first: ScanSource, again: ScanSource, labelled: bool) -> ScanSourc
         for name, old in first.columns.items()
     }
     origins = {**first.origins, **again.origins}
-    return attrs.evolve(first, **facts, origins=origins, columns=columns, labels=first.labels + again.labels)
+    return attrs.evolve(
+        first,
+        **facts,
+        origins=origins,
+        columns=columns,
+        labels=first.labels + again.labels,
+        regions=first.regions + again.regions,
+    )

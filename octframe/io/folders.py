@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from octframe.base.errors import InputError
@@ -39,7 +39,11 @@ def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
 
 
 def list_files(folder: Path) -> list[Path]:
-    """The visible files that lie directly in a folder, in natural order."""
+    """The visible files that lie directly in a folder, in natural order.
+
+    Example:
+        >>> pictures = [file for file in list_files(Path(".")) if file.suffix == ".png"]
+    """
     return _entries(folder)[0]
 
 
@@ -48,7 +52,7 @@ def walk(root: Path, exclude: Path | None = None) -> Iterator[tuple[Path, list[P
 
     Links are followed, and no folder comes twice. Output folders below `root` are left out.
     """
-    seen = {exclude.resolve()} - {root.resolve()} if exclude else set()
+    seen = {os.path.realpath(exclude)} - {os.path.realpath(root)} if exclude else set()
     pending = [root]
     while pending:
         folder = pending.pop()
@@ -57,7 +61,7 @@ def walk(root: Path, exclude: Path | None = None) -> Iterator[tuple[Path, list[P
                 f"{root}: its folders nest deeper than the limit of {MAX_NESTING}; name a deeper one"
             )
         try:
-            if (real := folder.resolve()) in seen or (folder != root and (folder / MARKER).exists()):
+            if (real := os.path.realpath(folder)) in seen or (folder != root and (folder / MARKER).exists()):
                 continue
             seen.add(real)
             files, folders = _entries(folder)
@@ -66,28 +70,3 @@ def walk(root: Path, exclude: Path | None = None) -> Iterator[tuple[Path, list[P
             continue
         yield folder, files
         pending += reversed(folders)
-
-
-def check_stack(files: Sequence[Path]) -> None:
-    """Refuse the pictures of a volume if one is there twice, or a few are missing from their numbering."""
-    folder = files[0].parent
-    stems: dict[str, Path] = {}
-    for file in files:
-        if (twin := stems.setdefault(file.stem, file)) != file:
-            raise InputError(f"{folder}: {twin.name} and {file.name} are the same B-scan; keep one of them")
-    for stem, file in stems.items():  # a copy or a mask, as in "b7 - Copy" beside "b7"
-        for number in re.finditer(r"\d(?=\D)(?!\.\d)", stem):
-            if original := stems.get(stem[: number.end()]):
-                raise InputError(
-                    f"{folder}: {original.name} and {file.name} have one number; keep one of them"
-                )
-    parts = zip(*(natural_key(stem)[0] for stem in stems), strict=False)
-    varying = [values for values in parts if len(set(values)) > 1]
-    if len(varying) == 1 and isinstance(varying[0][0], int):
-        numbers = [int(value) for value in varying[0]]
-        if 0 < numbers[-1] - numbers[0] + 1 - len(numbers) <= len(numbers) / 4:
-            before = next(i for i, number in enumerate(numbers) if numbers[i + 1] != number + 1)
-            raise InputError(
-                f"{folder}: a B-scan is missing between {files[before].name} and {files[before + 1].name}; "
-                "add it, or number the pictures without gaps"
-            )

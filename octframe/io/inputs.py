@@ -1,27 +1,23 @@
-"""Reading a scan or its labels with whichever installed reader takes the file."""
+"""Reading a scan, with the facts that its user states."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import numpy as np
+import attrs
 
-from octframe.api.readers import LabelReader, ScanReader
-from octframe.api.registry import Catalogue, registry
-from octframe.base.errors import InputError, OctframeError
+from octframe.api.readers import ScanReader
+from octframe.api.registry import registry
+from octframe.base.errors import InputError
 from octframe.base.files import PathLike
-from octframe.data.boundaries import BOUNDARIES, Boundaries, top_down
 from octframe.data.scan import Scan
-from octframe.io.facts import checked_facts, settle
-from octframe.io.folders import check_stack, list_files
-from octframe.io.tables import column_key
-
-Reader = TypeVar("Reader", ScanReader, LabelReader)
-
-MAX_BOUNDARIES = 64
-
-_STANDARD = {column_key(name): name for name in BOUNDARIES}
+from octframe.io.facts import EYES, apply_facts, checked_facts
+from octframe.io.folders import list_files
+from octframe.io.labels import read_gradings, read_labels  # noqa: F401
+from octframe.io.magnification import is_usual
+from octframe.io.readers import companions, find_reader, reading, required_reader, scan_file, stack_in  # noqa: F401
+from octframe.io.stacks import check_stack, split_by_eye
 
 
 def read_scan(
@@ -32,13 +28,31 @@ def read_scan(
     lateral_um: float | None = None,
     bscan_um: float | None = None,
     eye: str | None = None,
+    axial_length_mm: float | None = None,
+    circle: str | None = None,
+    diameter_um: float | None = None,
 ) -> Scan:
-    """The scan in a file, or a folder of pictures as one volume whose first picture is inferior.
+    """Read a scan.
 
-    `series` picks one of a file's several scans. The spacing and eye fill in what the file does not
-    state; one that contradicts the file is an error.
+    Args:
+        path: A file, or a folder of pictures as one volume whose first picture is inferior.
+        series: Picks one of a file's several scans.
+        axial_um, lateral_um, bscan_um, eye: Fill in what the file does not state. One that contradicts the
+            file is an error.
+        axial_length_mm: The length of the eye. It sets both lateral spacings, if the file gives its angles.
+        circle, diameter_um: Declare a picture a circle around the disc, whose A-scans run in an order such
+            as "TSNIT".
+
+    Example:
+        >>> import numpy as np
+        >>> np.save("scan.npy", np.zeros((496, 768), np.uint8))
+        >>> read_scan("scan.npy", axial_um=3.87, eye="right").eye
+        'OD'
     """
-    stated = checked_facts(axial_um=axial_um, lateral_um=lateral_um, bscan_um=bscan_um, eye=eye)
+    spacing = {"axial_um": axial_um, "lateral_um": lateral_um, "bscan_um": bscan_um}
+    stated = checked_facts(
+        **spacing, eye=eye, axial_length_mm=axial_length_mm, circle=circle, diameter_um=diameter_um
+    )
     return read_stated(Path(path), series, stated, {})
 
 
@@ -46,127 +60,63 @@ def read_stated(
     path: Path, series: str | None, stated: Mapping[str, Any], origins: Mapping[str, str]
 ) -> Scan:
     """`read_scan` for facts that are already checked, with where each came from."""
-    with _reading(path):
+    stated = {name: value for name, value in stated.items() if value is not None}
+    with reading(path):
+        path = scan_file(path)
         if path.is_dir():
-            stacker, pictures = stack_in(list_files(path))
-            if not pictures:
-                raise InputError(f"{path}: the folder has no pictures to stack; name a scan file")
-            check_stack(pictures)
-            scan = stacker.read_stack(pictures)
+            scan = _read_stack(path, series, stated.get("eye"))
         else:
-            reader = _required_reader(path, registry().scan_readers)
-            keys = list(reader.series(path))
-            if series not in keys and (series or len(keys) != 1):
-                asked = f"it has no series '{series}'" if series else f"it holds {len(keys)} scans"
-                mend = f"give one of the series {', '.join(keys)}" if any(keys) else "give no series"
-                raise InputError(f"{path}: {asked}; {mend if keys else 'export it again'}")
-            scan = reader.read(path, series or keys[0])
+            reader = required_reader(path, registry().scan_readers)
+            scan = reader.read(path, _chosen(path, series, list(reader.series(path))))
+            if "lateral_um" in stated and "axial_length_mm" not in stated:
+                scan, stated = _for_its_angle(path, reader, scan, stated)
     try:
-        return settle(scan, stated, origins)
+        return apply_facts(scan, stated, origins)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def read_labels(path: PathLike, shape: tuple[int, int, int], legend: PathLike | None = None) -> Boundaries:
-    """The boundaries of a scan of `(bscan, depth, ascan)` shape; of several graders in a file, the first.
-
-    `legend` explains a mask's values. By default it is the `legend.csv` beside the mask.
-    """
-    return next(iter(read_gradings(path, shape, legend).values()))
-
-
-def read_gradings(
-    path: PathLike, shape: tuple[int, int, int], legend: PathLike | None = None
-) -> dict[str, Boundaries]:
-    """The boundaries of each grader in a label file. A file with just one has the key ""."""
-    file = Path(path)
-    with _reading(file):
-        reader = _required_reader(file, registry().label_readers)
-        if hasattr(reader, "read_gradings"):
-            gradings = reader.read_gradings(file, shape)
-        else:
-            gradings = {"": reader.read_labels(file, shape, None if legend is None else Path(legend))}
-    return {grader: _fitted(file, labels, shape) for grader, labels in gradings.items()}
-
-
-def _fitted(path: Path, labels: Boundaries, shape: tuple[int, int, int]) -> Boundaries:
-    """Check labels against their scan, spell the standard names as usual, and put the top one first."""
-    bscans, depth, ascans = shape
-    if not 0 < len(labels) <= MAX_BOUNDARIES:
-        raise InputError(f"{path}: it has {len(labels)} boundaries; give it from 1 to {MAX_BOUNDARIES}")
-    if labels.shape != (bscans, ascans):
+def _read_stack(path: Path, series: str | None, eye: str | None) -> Scan:
+    stacker, pictures = stack_in(list_files(path))
+    if not pictures:
+        raise InputError(f"{path}: the folder has no pictures to stack; name a scan file")
+    stacks = split_by_eye(pictures)
+    key = _chosen(path, series and series.upper(), list(stacks))
+    if key and eye and EYES[key.lower()] != eye:
         raise InputError(
-            f"{path}: it labels {labels.shape[0]} B-scans of {labels.shape[1]} A-scans, and the scan has "
-            f"{bscans} of {ascans}; use the labels that were drawn on this scan"
+            f"{path}: it holds pictures of both eyes, and those named {key} are stated to be {eye}; state "
+            "each series' eye in a data set"
         )
-    depths = {}
-    for name in labels:
-        known = labels[name][~np.isnan(labels[name])]
-        outside = np.abs(known - (depth - 1) / 2) / depth
-        if known.size and (outside.max() > 1.5 or np.median(outside) > 0.5):
-            raise InputError(
-                f"{path}: {name} reaches a depth of {known[outside.argmax()]:g}, and the scan has {depth} "
-                "rows; give depths in pixels, and leave unknown ones empty"
-            )
-        if (standard := _STANDARD.get(column_key(name), name)) in depths:
-            raise InputError(f"{path}: it has {standard} twice; remove one")
-        depths[standard] = labels[name]
-    if set(depths) <= set(BOUNDARIES):
-        return Boundaries(depths)
-    return Boundaries({name: depths[name] for name in top_down([Boundaries(depths)])})
+    scan: Scan = stacker.read_stack(check_stack(stacks[key]))
+    return scan
 
 
-def find_reader(path: Path, readers: Catalogue[Reader]) -> Reader | None:
-    """The reader that takes a file. One from another package comes before octframe's own."""
-    for name in sorted(readers, key=lambda name: readers.package(name).name == "octframe"):
-        with suppress(Exception):  # a reader that stumbles over a file must not hide it from the others
-            if readers[name].accepts(path):
-                return readers[name]
-    return None
+def _chosen(path: Path, series: str | None, keys: list[str]) -> str:
+    if series not in keys and (series or len(keys) != 1):
+        asked = f"it has no series '{series}'" if series else f"it holds {len(keys)} scans"
+        advice = f"give one of the series {', '.join(keys)}" if any(keys) else "give no series"
+        raise InputError(f"{path}: {asked}; {advice if keys else 'export it again'}")
+    return series or keys[0]
 
 
-def stack_in(files: Sequence[Path]) -> tuple[Any, list[Path]]:
-    """The reader that can stack pictures among a folder's files, and those pictures."""
-    readers = registry().scan_readers
-    for reader in (readers[name] for name in readers if hasattr(readers[name], "read_stack")):
-        if pictures := [file for file in files if find_reader(file, readers) is reader]:
-            return reader, pictures
-    return None, []
-
-
-def companions(path: Path, reader: ScanReader | None) -> list[Path]:
-    """The other files that a reader reads with `path`: none if it is too damaged to tell."""
-    with suppress(Exception):
-        if reader is not None and hasattr(reader, "companions"):
-            return list(reader.companions(path))
-    return []
-
-
-def _required_reader(path: Path, readers: Catalogue[Reader]) -> Reader:
-    if not path.is_dir():
-        if not path.is_file():
-            raise InputError(f"{path}: there is no such file; check the path")
-        with path.open("rb") as file:
-            if not file.read(1):
-                raise InputError(f"{path}: the file is empty; copy or export it again")
-    if reader := find_reader(path, readers):
-        return reader
-    troubles = "".join(f" ({message})" for message in (*registry().broken, *readers.clashes()))
-    raise InputError(
-        f"{path}: no {readers.sort} takes it; export it in one of these formats, or install a plugin for "
-        f"its own: {', '.join(readers)}{troubles}"
-    )
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Turn whatever a library raises for a bad file into an error that names the file."""
-    try:
-        yield
-    except OctframeError:
-        raise
-    except Exception as error:
-        if isinstance(error, OSError) and error.filename:
-            raise InputError(f"{error.filename}: {error.strerror}; check the path and its rights") from error
-        cause = str(error)[:200] or type(error).__name__
-        raise InputError(f"{path}: it is damaged or cut short ({cause}); copy or export it again") from error
+def _for_its_angle(
+    path: Path, reader: ScanReader, scan: Scan, stated: dict[str, Any]
+) -> tuple[Scan, dict[str, Any]]:
+    """A stated spacing may be meant for another series, whose A-scans lie at another angle."""
+    lateral_um, angle = stated["lateral_um"], scan.lateral_deg
+    if scan.lateral_um or not angle or is_usual(lateral_um, angle):
+        return scan, stated
+    angles = set()
+    for key in reader.series(path):
+        with suppress(Exception):  # a damaged series fails by itself
+            angles.add(round(reader.read(path, key).lateral_deg or angle, 6))
+    if len(meant := [other for other in angles if is_usual(lateral_um, other)]) == 1:
+        return scan, {n: v for n, v in stated.items() if n != "bscan_um"} | {
+            "lateral_um": lateral_um * angle / meant[0]
+        }
+    cause = f"a lateral_um of {lateral_um:g} makes a degree {lateral_um / angle:.0f} um long, not about 290"
+    if len(angles) > 1:
+        raise InputError(
+            f"{path}: its series differ in width, and {cause}; give axial_length_mm in a data set"
+        )
+    return attrs.evolve(scan, warnings=(*scan.warnings, cause)), stated

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import Any, TypeVar
 
 import attrs
 
@@ -15,17 +16,27 @@ from octframe.api.readers import ScanReader
 from octframe.api.registry import registry
 from octframe.base.errors import InputError
 from octframe.data.boundaries import Boundaries
-from octframe.data.scan import Eye, Scan
-from octframe.io.facts import FACTS
+from octframe.data.regions import Regions
+from octframe.data.scan import Example, Eye, Scan
+from octframe.io.facts import STATED
 from octframe.io.folders import list_files, walk
-from octframe.io.inputs import companions, find_reader, read_gradings, read_stated, stack_in
+from octframe.io.inputs import read_stated
+from octframe.io.labels import read_gradings, read_region_gradings
+from octframe.io.readers import companions, distinct_scans, find_reader, scan_file, stack_in
+from octframe.io.stacks import split_by_eye
+from octframe.io.tables import column_key
+
+T = TypeVar("T")
 
 MAX_ID_BYTES = 120
+
+_NOT_ON_WINDOWS = '/\\<>:"|?*'
+_DEVICES = r"^(con|prn|aux|nul|com[0-9\xb9\xb2\xb3]|lpt[0-9\xb9\xb2\xb3]|conin\$|conout\$)(?= *(\.|$))"
 
 
 @attrs.frozen
 class LabelSource:
-    """One grader's labels of a scan. Without a `path`, they are the device's own layers."""
+    """One grader's boundaries or regions of a scan. Without a `path`, they are the device's own layers."""
 
     path: Path | None
     legend: Path | None = None
@@ -40,10 +51,12 @@ class ScanSource:
         id: Unique among the scans that were found together, and safe as a folder's name.
         path: A file, or a folder of pictures that is one volume.
         series: Which of the file's scans it is; "" if there is only one.
-        axial_um, lateral_um, bscan_um, eye: What the user stated.
+        axial_um, lateral_um, bscan_um, eye, axial_length_mm, circle, diameter_um: What the user stated.
         origins: "data set" for each of those that a data set stated. The others are options.
         fovea: Its `(bscan, ascan)`, if the data set gives it.
         columns: The data set's `subject` and the user's own columns, by their names as written.
+        labels, regions: Each grader's boundaries and regions.
+        dataset: The name of its data set, if it has one.
     """
 
     id: str
@@ -58,19 +71,42 @@ class ScanSource:
     subject: str = ""
     columns: Mapping[str, str] = attrs.field(factory=dict, hash=False)
     labels: tuple[LabelSource, ...] = ()
+    regions: tuple[LabelSource, ...] = ()
+    dataset: str = ""
+    axial_length_mm: float | None = None
+    circle: str | None = None
+    diameter_um: float | None = None
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The facts that the user stated."""
+        return {name: value for name in STATED if (value := getattr(self, name)) is not None}
+
+    def column(self, name: str) -> str:
+        """The cell of one of the `columns`, in any spelling of its name, or ""."""
+        return next((cell for own, cell in self.columns.items() if column_key(own) == column_key(name)), "")
 
     def files(self) -> list[Path]:
         """All the files that `read` reads."""
+        path = self.path
         with suppress(OSError):
-            if self.path.is_dir():
-                return stack_in(list_files(self.path))[1]
-        return [self.path, *companions(self.path, find_reader(self.path, registry().scan_readers))]
+            if (path := scan_file(path)).is_dir():
+                return split_by_eye(stack_in(list_files(self.path))[1]).get(self.series.upper(), [])
+        return list(dict.fromkeys([path, *companions(path, find_reader(path, registry().scan_readers))]))
+
+    def label_files(self) -> list[Path]:
+        """All the files that its labels and regions are read from, legends included."""
+        files: list[Path] = []
+        for source in (*self.labels, *self.regions):
+            if path := source.path:
+                files += list_files(path) if path.is_dir() else [path]
+                files += [source.legend] if source.legend else []
+                files += companions(path, find_reader(path, registry().label_readers), source.legend)
+        return list(dict.fromkeys(files))
 
     def read(self) -> Scan:
         """The scan, with the stated spacing and eye. Raises `InputError` for a bad file."""
-        scan = read_stated(
-            self.path, self.series, {name: getattr(self, name) for name in FACTS}, self.origins
-        )
+        scan = read_stated(self.path, self.series, self.stated, self.origins)
         bscans, _, ascans = scan.shape
         if self.fovea and not (0 <= self.fovea[0] <= bscans - 1 and 0 <= self.fovea[1] <= ascans - 1):
             raise InputError(
@@ -80,53 +116,72 @@ class ScanSource:
         return scan
 
     def read_gradings(self, scan: Scan) -> dict[str, Boundaries]:
-        """The labels of the scan that `read` gave, by grader."""
-        gradings = {}
+        """The boundaries of the scan that `read` gave, by grader."""
+        gradings: dict[str, Boundaries] = {}
         for source in self.labels:
             if source.path is None and not scan.device_layers:
                 raise InputError(f"{self.path}: it holds no layers of the device; name a label file instead")
-            found = read_gradings(source.path, scan.shape, source.legend) if source.path else {}
-            if len(found) <= 1:
-                gradings[source.grader] = next(iter(found.values()), scan.device_layers)
-            elif not source.grader:
-                gradings |= found
-            elif source.grader in found:
-                gradings[source.grader] = found[source.grader]
-            else:
-                raise InputError(
-                    f"{source.path}: it has no grader '{source.grader}'; write {' or '.join(found)} in the "
-                    "data set, or nothing for all of them"
+            found = (
+                read_gradings(source.path, scan.shape, source.legend, self.path)
+                if source.path
+                else {"": scan.device_layers}
+            )
+            gradings |= _of_grader(source, found)
+        return gradings
+
+    def read_region_gradings(self, scan: Scan) -> dict[str, Regions]:
+        """The regions of the scan that `read` gave, by grader."""
+        gradings: dict[str, Regions] = {}
+        for source in self.regions:
+            if source.path:
+                gradings |= _of_grader(
+                    source, read_region_gradings(source.path, scan.shape, source.legend, self.path)
                 )
         return gradings
+
+    def read_example(self, scan: Scan | None = None) -> Example:
+        """The scan with its labels and regions. Give `scan` if it has been read already."""
+        scan = scan or self.read()
+        regions = self.read_region_gradings(scan)
+        return Example(scan, self.read_gradings(scan), self.subject, self.id, regions, self.dataset)
+
+
+def _of_grader(source: LabelSource, found: dict[str, T]) -> dict[str, T]:
+    """What a data set's row takes from a file that may hold several graders."""
+    if len(found) == 1:
+        return {source.grader: next(iter(found.values()))}
+    if source.grader and source.grader not in found:
+        raise InputError(
+            f"{source.path}: it has no grader '{source.grader}'; write {' or '.join(found)} in the "
+            "data set, or nothing for all of them"
+        )
+    return {source.grader: found[source.grader]} if source.grader else found
 
 
 def series_in(path: Path, reader: ScanReader | None) -> Sequence[str]:
     """The keys of a file's scans. A file that cannot tell has one, which fails when it is read."""
     with suppress(Exception):
-        if reader is not None:
+        if (path := scan_file(path)).is_dir():
+            return list(split_by_eye(stack_in(list_files(path))[1]))
+        if reader := reader or find_reader(path, registry().scan_readers):
             return reader.series(path) or [""]
     return [""]
 
 
 def search(root: Path, stack: bool, exclude: Path | None) -> Iterator[ScanSource]:
     """The scans in a folder and its subfolders, still without ids."""
-    readers = registry().scan_readers
     taken: set[Path] = set()
     for folder, files in walk(root, exclude):
         if files is None:
             yield ScanSource("", folder)
             continue
-        found = {file: reader for file in files if (reader := find_reader(file, readers))}
-        taken.update(other for file, reader in found.items() for other in companions(file, reader))
         stacked = False
-        for file, reader in found.items():
-            if file in taken:
-                continue
+        for file, reader in distinct_scans(files, taken).items():
             if not (stack and hasattr(reader, "read_stack")):
                 yield from (ScanSource("", file, series) for series in series_in(file, reader))
             elif not stacked:
                 stacked = True
-                yield ScanSource("", folder)
+                yield from (ScanSource("", folder, series) for series in series_in(folder, reader))
 
 
 def with_ids(sources: Sequence[tuple[ScanSource, Path]]) -> list[ScanSource]:
@@ -170,10 +225,13 @@ def absolute(path: Path) -> Path:
 
 
 def _safe(parts: Sequence[str]) -> str:
-    """A folder name that is not hidden, and cannot be that of a table or page in the output folder."""
-    name = "".join(c if c.isprintable() and c not in "/\\" else "_" for c in "_".join(filter(None, parts)))
+    """A name that Windows allows, and that is neither hidden nor that of a file in the output folder."""
+    name = "".join(
+        c if c.isprintable() and c not in _NOT_ON_WINDOWS else "_" for c in "_".join(filter(None, parts))
+    )
     name = name.encode()[:MAX_ID_BYTES].decode(errors="ignore").strip(". ")
-    return re.sub(r"\.(?=(csv|html|json|js|png|txt|log)$)", "_", name, flags=re.IGNORECASE) or "scan"
+    name = re.sub(_DEVICES, r"\1_", name, flags=re.IGNORECASE)
+    return re.sub(r"\.(?=(csv|html|json|js|png|txt|log|md|xlsx)$)", "_", name, flags=re.IGNORECASE) or "scan"
 
 
 def _folded(name: str) -> str:

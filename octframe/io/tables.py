@@ -1,11 +1,14 @@
-"""CSV tables: read as people save them, and written so that text stays text in a spreadsheet."""
+"""Tables: read as people save them, and written so that text stays text in a spreadsheet."""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Sequence
 from io import StringIO
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import attrs
@@ -14,11 +17,10 @@ from numpy.typing import NDArray
 
 from octframe.base.errors import InputError
 from octframe.base.files import PathLike, replacing
+from octframe.io.tablefiles import MAX_BYTES, Candidate, text_tables, workbook_tables
 
-MAX_BYTES = 2**27
 MAX_CELLS = 2**24
 MAX_COLUMNS = 1000
-MAX_TITLE_LINES = 30
 
 _UNKNOWN = frozenset(("", "nan", "na", "n/a", "#n/a", "null", "none", "-"))
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -36,9 +38,18 @@ def is_unknown(cell: str) -> bool:
     return cell.lower() in _UNKNOWN
 
 
+def _could_be_thousands(cells: Sequence[str], most: float = np.inf) -> bool:
+    """Whether every comma in a column could as well separate thousands, as in 1,024."""
+    return all(
+        re.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+", cell) and abs(float(cell.replace(",", ""))) <= most
+        for cell in cells
+        if "," in cell
+    )
+
+
 @attrs.frozen(eq=False)
 class Sheet:
-    """The cells of a CSV file, without the blanks around them. Columns are asked for in any letter case.
+    """The cells of a table, without the blanks around them. Columns are asked for in any letter case.
 
     Attributes:
         header: The names of the columns, as written.
@@ -64,15 +75,19 @@ class Sheet:
         cells = self.texts(name)
         points = [cell.replace(",", ".") for cell in cells]
         numeric = all(_NUMBER.fullmatch(cell) or is_unknown(cell) for cell in points)
-        return points if numeric and self._delimiter != "," and "." not in "".join(cells) else cells
+        decimal = self._delimiter == ";" or (self._delimiter != "," and not _could_be_thousands(cells))
+        return points if numeric and decimal and "." not in "".join(cells) else cells
 
-    def numbers(self, name: str) -> NDArray[np.float64]:
-        """A column of numbers with decimal points or decimal commas. Unknown ones are NaN."""
+    def numbers(self, name: str, most: float = np.inf) -> NDArray[np.float64]:
+        """A column of numbers with decimal points or decimal commas. Unknown ones are NaN.
+
+        `most` is the greatest possible value, which may show that a comma marks no thousands.
+        """
         cells = self.texts(name)
         commas = [row for row, cell in enumerate(cells) if "," in cell]
         if commas and (
             any("." in cell for cell in cells)
-            or (self._delimiter == "," and all(re.search(r",\d{3}$", cells[row]) for row in commas))
+            or (self._delimiter != ";" and _could_be_thousands(cells, most))
         ):
             raise self.error(
                 commas[0],
@@ -95,72 +110,64 @@ class Sheet:
 
 
 def read_table(path: PathLike, required: Sequence[str], *, short_rows: bool = False) -> Sheet:
-    """A UTF-8 table with commas, semicolons or tabs.
+    """Read a table: an Excel workbook, or text with commas, semicolons or tabs.
 
-    The header is the first line with the `required` names. With `short_rows`, a row may leave out its
-    last cells.
+    Args:
+        path: An `.xlsx` file, or text in UTF-8, Windows-1252 or Excel's Unicode.
+        required: Names of columns. The header is the first line that has them all.
+        short_rows: Whether a row may leave out its last cells.
+
+    Example:
+        >>> _ = Path("table.csv").write_text("My study\\nScan;Axial (um)\\na.png;3,87\\n")
+        >>> read_table("table.csv", ["scan"]).numbers("axial_um")
+        array([3.87])
     """
-    file = Path(path)
+    file, nearest = Path(path), list(required)
     try:
         if file.stat().st_size > MAX_BYTES:
             raise InputError(f"{file}: it is larger than the limit of {MAX_BYTES >> 20} MB; split it")
-        stream = StringIO(file.read_text(encoding="utf-8-sig"))
-        start, delimiter, header = _find_header(file, stream, required)
-        lines: list[int] = []
-        rows: list[list[str]] = []
-        for line, cells in _rows(file, stream, delimiter, start):
-            if (len(cells) < len(header) and not short_rows) or any(cells[len(header) :]):
-                raise InputError(
-                    f"{file}:{line}: the row has {len(cells)} cells and the header {len(header)}; "
-                    f"give each column one cell, and quote a cell that holds {delimiter!r}"
-                )
-            if len(rows) * len(header) > MAX_CELLS:
-                raise InputError(f"{file}: it has more than the limit of {MAX_CELLS} cells; split it")
-            lines.append(line)
-            rows.append(cells[: len(header)] + [""] * (len(header) - len(cells)))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{file}: it is not UTF-8 text; save it as 'CSV UTF-8'") from error
+        workbook = file.suffix.lower() == ".xlsx"
+        for candidate in workbook_tables(file) if workbook else text_tables(file):
+            if set(required) <= set(map(column_key, candidate.header)):
+                return _sheet(file, candidate, short_rows or workbook)
+            missing = [name for name in required if name not in map(column_key, candidate.header)]
+            nearest = min(nearest, missing, key=len)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}; check the path") from error
+    names = " or ".join(f"'{name}'" for name in nearest)
+    raise InputError(f"{file}: it has no column {names}; start it with a header such as {','.join(required)}")
+
+
+def _sheet(file: Path, table: Candidate, short_rows: bool) -> Sheet:
+    header = [_plain(cell) for cell in table.header]
+    while not header[-1]:
+        header.pop()
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{file}: it has more than the limit of {MAX_COLUMNS} columns")
+    lines: list[int] = []
+    rows: list[list[str]] = []
+    for line, row in table.rows:
+        if not any(cells := [_plain(cell) for cell in row]):
+            continue
+        if (len(cells) < len(header) and not short_rows) or any(cells[len(header) :]):
+            quote = f", and quote a cell that holds {table.delimiter!r}" if table.delimiter else ""
+            raise InputError(
+                f"{file}:{line}: the row has {len(cells)} cells and the header {len(header)}; "
+                f"give each column one cell{quote}"
+            )
+        if len(rows) * len(header) > MAX_CELLS:
+            raise InputError(f"{file}: it has more than the limit of {MAX_CELLS} cells; split it")
+        lines.append(line)
+        rows.append(cells[: len(header)] + [""] * (len(header) - len(cells)))
     if not rows:
         raise InputError(f"{file}: it has a header and no rows; add some")
     columns: dict[str, Sequence[str]] = {}
     for name, column in zip(header, zip(*rows, strict=True), strict=True):
         if column_key(name) in columns:
-            raise InputError(f"{file}:{start}: there are two columns '{name}'; rename or remove one")
+            raise InputError(f"{file}:{table.line}: there are two columns '{name}'; rename or remove one")
         if name:
             columns[column_key(name)] = column
-    return Sheet(file, tuple(filter(None, header)), lines, columns, delimiter)
-
-
-def _find_header(file: Path, stream: StringIO, required: Sequence[str]) -> tuple[int, str, list[str]]:
-    nearest = set(required)
-    for number, line in enumerate(islice(stream, MAX_TITLE_LINES), 1):
-        for delimiter in sorted(",;\t|", key=line.count, reverse=True):
-            cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
-            header = [_plain(cell) for cell in cells]
-            missing = set(required) - set(map(column_key, header))
-            if not missing:
-                if len(header) > MAX_COLUMNS:
-                    raise InputError(f"{file}: it has more than the limit of {MAX_COLUMNS} columns")
-                while not header[-1]:
-                    header.pop()
-                return number, delimiter, header
-            nearest = min(nearest, missing, key=len)
-    names = " or ".join(f"'{name}'" for name in required if name in nearest)
-    raise InputError(f"{file}: it has no column {names}; start it with a header such as {','.join(required)}")
-
-
-def _rows(file: Path, stream: StringIO, delimiter: str, start: int) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = start + 1
-    try:
-        for row in reader:
-            if any(cells := [_plain(cell) for cell in row]):
-                yield line, cells
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{file}:{line}: the row cannot be read ({error}); check its quotes") from error
+    return Sheet(file, tuple(filter(None, header)), lines, columns, table.delimiter)
 
 
 def _plain(cell: str) -> str:
@@ -173,15 +180,22 @@ def write_table(path: PathLike, header: Iterable[str], rows: Iterable[Iterable[A
     """Write a CSV file row by row, atomically.
 
     None and NaN become empty cells, and floats keep seven digits. Text that a spreadsheet would run as a
-    formula gets an apostrophe in front.
+    formula gets an apostrophe in front. A table that is not plain ASCII starts with a byte order mark,
+    without which Excel would garble it.
     """
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+    with replacing(path) as partial, SpooledTemporaryFile(2**24, dir=partial.parent) as body:
+        text, plain = StringIO(newline=""), True
+        writer, lines = csv.writer(text), chain([header], rows)
+        while batch := list(islice(lines, 1000)):
+            writer.writerows(map(_cell, row) for row in batch)
+            plain &= text.getvalue().isascii()
+            body.write(text.getvalue().encode(errors="backslashreplace"))
+            text.seek(0)
+            text.truncate()
+        body.seek(0)
+        with partial.open("wb") as file:
+            file.write(b"" if plain else BOM_UTF8)
+            copyfileobj(body, file)
 
 
 def _cell(value: Any) -> str:

@@ -43,8 +43,13 @@ class Model:
     scans: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        finds = ", ".join((*self.boundaries, *self.regions) or self.classes)
+        finds = ", ".join(self.finds)
         return f"Model({self.pipeline.task}: {finds}; trained on {len(self.subjects)} subjects)"
+
+    @property
+    def finds(self) -> tuple[str, ...]:
+        """Its boundaries and regions, or the classes of the texture task."""
+        return (*self.boundaries, *self.regions) or self.classes
 
     @cached_property
     def steps(self) -> dict[str, list[Step]]:

@@ -10,6 +10,8 @@ from octframe.data.geometry import Transform
 from octframe.data.scan import Example, Scan
 from octframe.pipeline.step import Step
 
+_FAR = -1e7  # a boundary that is absent stays outside the picture under any shift and interpolation
+
 
 @attrs.frozen(eq=False)
 class Working:
@@ -50,7 +52,9 @@ class Working:
 
     def example(self, original: Example) -> Example:
         """The example that this scan was made from, in the working pixels."""
-        gradings = {grader: self.forward(labels) for grader, labels in original.gradings.items()}
+        rows, gradings = original.scan.shape[1], original.gradings
+        if self.transforms:
+            gradings = {grader: self.forward(each.within(rows, _FAR)) for grader, each in gradings.items()}
         regions = original.region_gradings
         for transform in self.transforms:
             regions = {grader: transform.regions_forward(each) for grader, each in regions.items()}

@@ -12,6 +12,7 @@ from octframe.base.errors import InputError, ModelError
 from octframe.base.files import PathLike
 from octframe.base.threads import thread_map
 from octframe.data.boundaries import Boundaries, top_down
+from octframe.data.ordering import order_surfaces
 from octframe.data.regions import REGIONS, Regions
 from octframe.data.scan import Scan
 from octframe.data.segmented import Segmented, Source
@@ -43,14 +44,7 @@ def apply_models(scan: Scan, models: Sequence[Model]) -> Segmented:
 def segment_prepared(model: Model, scan: Scan, working: Working) -> Segmented:
     """Segment a scan that is already preprocessed."""
     found, memberships = trace(model, working.scan)
-    restored = working.back(found)
-    depths, confidence = {}, {}
-    for name, depth in restored.depths.items():
-        inside = (depth >= -0.5) & (depth <= scan.shape[1] - 0.5)
-        depths[name] = np.where(inside, depth, np.float32(np.nan))
-        if name in restored.confidence:
-            confidence[name] = restored.confidence[name] * inside
-    boundaries = Boundaries(depths, confidence)
+    boundaries = working.back(found).within(scan.shape[1])
     seen = np.flatnonzero(
         np.isfinite(working.back(Boundaries({"": np.zeros(working.scan.shape[::2])}))[""][0])
     )
@@ -130,18 +124,15 @@ def _loaded(path: Path, version: tuple[int, ...]) -> Model:
 
 def _merge(results: Sequence[Boundaries]) -> Boundaries:
     merged, *others = sorted(results, key=len, reverse=True)
-    for other in others:
+    for other in filter(None, others):
         order = list(top_down([Boundaries({**other.depths, **merged.depths})]))
         for above, name in (*pairwise(("", *merged)), *pairwise(("", *other))):
             if name not in order:  # found nowhere, so it has no depth to be placed by
                 order.insert(order.index(above) + 1 if above else 0, name)
-        depths = {}
-        for index, name in enumerate(order):
-            depth = depths[name] = merged[name] if name in merged else other[name]
-            if name not in merged:
-                for fixed in merged:
-                    crosses = depth < merged[fixed] if order.index(fixed) < index else depth > merged[fixed]
-                    depth = depths[name] = np.where(crosses, merged[fixed], depth)
+        lines = Boundaries({**other.depths, **merged.depths}).stack(order)
+        depths = dict(
+            zip(order, order_surfaces(lines, ranks=[name not in merged for name in order]), strict=True)
+        )
         confidence = {name: value for name, value in other.confidence.items() if name not in merged}
-        merged = Boundaries(depths, {**confidence, **merged.confidence})
+        merged = Boundaries({**depths, **merged.depths}, {**confidence, **merged.confidence})
     return merged

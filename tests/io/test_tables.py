@@ -44,7 +44,7 @@ def test_tables_as_people_save_them_read_alike(tmp_path, content):
         ("scan;x\na;1.024\nb;3,5\n", r":3: .*decimals or thousands"),
         ('scan,x\n"two\nlines",1\nb,4 um\n', r":4: x is '4 um'"),
         ("scan,x\na,inf\n", "x is 'inf'"),
-        ("scan,x\né,1\n".encode("cp1252"), "save it as 'CSV UTF-8'"),
+        ("scan\tx\na\t1,024\n", r":2: .*decimals or thousands"),
         ("scan" + ",x" * MAX_COLUMNS, "limit of 1000 columns"),
     ],
 )
