@@ -45,13 +45,17 @@ def _search(costs: np.ndarray, steepest: int, continuity: float, curvature: floa
         for step in range(steps):
             rise = step - steepest
             first, last = max(rise, 0), min(depth + rise, depth)
-            best, own = totals[x, step % states, first:last], costs[x, first:last]
+            best = totals[x, step % states, first:last]
             for before in range(states):
                 internal = np.float32(continuity * rise**2 + curvature * (step - before) ** 2)
                 earlier = totals[x - 1, before, first - rise :]
                 for y in range(len(best)):
-                    total = earlier[y] + internal + own[y]
+                    total = earlier[y] + internal
                     best[y] = total if total < best[y] else best[y]
+        for state in range(states):
+            best, own = totals[x, state], costs[x]
+            for y in range(depth):
+                best[y] += own[y]
     state, row = divmod(totals[-1].argmin(), depth)
     for x in range(width - 1, 0, -1):
         rows[x] = row

@@ -5,8 +5,19 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Boundaries, Floats, Prepared, Scan, State, parameter, thread_map
-from octframe_choroid.snake import least_energy, smoothed
+from octframe import (
+    USUAL_AXIAL_UM,
+    Boundaries,
+    Floats,
+    Prepared,
+    Scan,
+    State,
+    best_path,
+    parameter,
+    thread_map,
+    white_wedges,
+)
+from octframe_choroid.lines import smoothed
 
 _LOWER_EDGE_UM = (20, 125)  # where BM may lie under the top of the RPE complex
 _REFINED_UM = 12  # how far the fine image may move a line that the coarse one found
@@ -18,7 +29,7 @@ _WEAKEST_EDGE = 0.3  # as a share of the strongest in its column
 class ActiveContour:
     """Find BM, the top of the choroid, with an active contour of one node per A-scan.
 
-    The contour settles first on the top of the RPE complex and then on its lower edge, each time on a
+    The contour comes to rest first on the top of the RPE complex and then on its lower edge, each time on a
     coarse image and then on a fine one. Nodes are drawn to edges, to the strongest edge of their A-scan,
     and to the pixel with the brightest rows above it (below it, for the top of the complex).
     """
@@ -40,7 +51,10 @@ class ActiveContour:
         8.0, "Both images' Gaussian sigma along the contour, in A-scans.", min=0.1, max=100
     )
     row_um: float = parameter(
-        3.87, "The height of a row that sizes these filters in a scan that states none.", min=0.5, max=100
+        USUAL_AXIAL_UM,
+        "The height of a row that sizes these filters in a scan that states none.",
+        min=0.5,
+        max=100,
     )
 
     def preprocess(self, scan: Scan, learned: State) -> Prepared:
@@ -51,20 +65,20 @@ class ActiveContour:
     def _trace(self, image: Floats, row_um: float) -> np.ndarray:
         from scipy.ndimage import gaussian_filter
 
-        image = _without_wedges(image)
+        image = np.where(white_wedges(image, white=0.99, fringe=0), np.float32(0), image)
         if np.ptp(image) == 0:
             return np.full(image.shape[1], np.nan)
         # Nothing is known of the slope yet, so this image is smoothed little across A-scans.
         coarse = gaussian_filter(image, (self.coarse_um / row_um, self.along / 4))
         energy = self._energy(coarse, row_um, top=True, weight=_under_tissue(coarse, row_um))
-        line = smoothed(least_energy(energy, self.continuity / 10, self.curvature, 3), self.along / 2)
+        line = smoothed(best_path(energy, 3, self.continuity / 10, self.curvature), self.along / 2)
         near = (-_REFINED_UM, _REFINED_UM)
-        line = self._settle(image, line, near, self.fine_um, row_um, top=True)
-        line = self._settle(image, line, _LOWER_EDGE_UM, self.coarse_um, row_um, top=False)
-        line = self._settle(image, line, near, self.fine_um, row_um, top=False)
+        line = self._fit_band(image, line, near, self.fine_um, row_um, top=True)
+        line = self._fit_band(image, line, _LOWER_EDGE_UM, self.coarse_um, row_um, top=False)
+        line = self._fit_band(image, line, near, self.fine_um, row_um, top=False)
         return np.clip(line, 0, len(image) - 1)
 
-    def _settle(
+    def _fit_band(
         self,
         image: Floats,
         line: np.ndarray,
@@ -84,7 +98,7 @@ class ActiveContour:
         )
         band = gaussian_filter(band, (sigma_um / row_um, self.along))
         energy = self._energy(band, row_um, top, searched=slice(margin, -margin))
-        nodes = least_energy(energy, self.continuity, self.curvature, 1)
+        nodes = best_path(energy, 1, self.continuity, self.curvature)
         return smoothed(line + first + nodes, self.along / 2)
 
     def _energy(
@@ -112,13 +126,6 @@ class ActiveContour:
             + self.strongest * _distance(strength == strongest, far)
             + self.bright * _distance(brightness == brightness.max(axis=0), far)
         )
-
-
-def _without_wedges(image: Floats) -> Floats:
-    """Blacken the white that registration leaves at the top and the bottom of a picture."""
-    white = image > 0.99
-    wedges = np.logical_and.accumulate(white) | np.logical_and.accumulate(white[::-1])[::-1]
-    return np.where(wedges, np.float32(0), image)
 
 
 def _under_tissue(image: np.ndarray, row_um: float) -> np.ndarray:

@@ -5,8 +5,8 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Boundaries, Maps, Scan, State, parameter
-from octframe_choroid.snake import least_energy, smoothed
+from octframe import Boundaries, Maps, Scan, State, best_path, order_surfaces, parameter
+from octframe_choroid.lines import smoothed
 
 
 @attrs.frozen
@@ -33,7 +33,7 @@ class LayerPath:
         cuts, confidence = np.empty((2, len(deeper), bscans, ascans))
         for place in np.ndindex(len(deeper), bscans):
             cuts[place], confidence[place] = self._cut(deeper[place])
-        cuts = np.maximum.accumulate(cuts)
+        cuts = order_surfaces(cuts, ranks=range(len(cuts)))
         inside = (cuts >= 1) & (cuts <= depth - 1)
         return Boundaries(
             dict(zip(maps.boundaries, np.where(inside, cuts - 0.5, np.nan), strict=True)),
@@ -45,7 +45,7 @@ class LayerPath:
         depth, ascans = deeper.shape
         sums = np.pad(np.cumsum(deeper, axis=0), ((1, 0), (0, 0)))
         wrong = 2 * sums - np.arange(depth + 1)[:, None]
-        cut = least_energy(wrong - wrong.min(axis=0), self.continuity, 0, self.steepest)
+        cut = best_path(wrong - wrong.min(axis=0), self.steepest, self.continuity)
         over, at, under = (
             sums[np.clip(cut + rows, 0, depth), np.arange(ascans)] for rows in (-self.reach, 0, self.reach)
         )

@@ -144,11 +144,11 @@ def _draw(labels: np.ndarray, count: int, random: np.random.Generator) -> np.nda
 
 def _inner_folds(subjects: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """Each sample's fold. Subjects stay whole, unless there is only one."""
-    _, owner, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
-    if len(sizes) == 1:
+    from sklearn.model_selection import GroupKFold
+
+    if (people := len(np.unique(subjects))) == 1:
         return random.permutation(len(subjects)) % count
-    loads, fold_of = np.zeros(count, int), np.empty(len(sizes), int)
-    for subject in np.argsort(-sizes, kind="stable"):
-        fold_of[subject] = loads.argmin()
-        loads[fold_of[subject]] += sizes[subject]
-    return fold_of[owner]
+    folds = np.empty(len(subjects), int)
+    for fold, (_, held) in enumerate(GroupKFold(min(count, people)).split(subjects, groups=subjects)):
+        folds[held] = fold
+    return folds

@@ -5,14 +5,25 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Boundaries, Floats, Geometry, Prepared, Scan, State, compiled, parameter, thread_map
-from octframe_forest.units import NOMINAL_AXIAL_UM, pixel_um
+from octframe import (
+    USUAL_AXIAL_UM,
+    Boundaries,
+    Floats,
+    Geometry,
+    Prepared,
+    Scan,
+    State,
+    best_path,
+    parameter,
+    thread_map,
+    white_wedges,
+)
+from octframe_forest.units import pixel_um
 
 _STRIP_UM = 45.0
 _ROW_UM = 4.0
 _STEEPEST = 14
 _THICKNESS_UM = (130.0, 900.0)
-_WHITE = 0.97
 
 
 @attrs.frozen
@@ -36,9 +47,8 @@ class FindRetina:
 
     def preprocess(self, scan: Scan, learned: State) -> Prepared:
         lateral, image = pixel_um(scan)[1], scan.image
-        if max(image[:, 0].max(), image[:, -1].max()) >= _WHITE:
-            image = image.copy()
-            _blacken_wedges(image)
+        if (wedges := white_wedges(image)).any():
+            image = np.where(wedges, np.float32(0), image)
         axial = scan.axial_um or _nominal_axial_um(image[len(image) // 2], lateral, self.thickest_um)
         ilm, bm = np.stack(thread_map(lambda bscan: coarse_retina(bscan, axial, lateral), image), axis=1)
         level = int(np.ceil((bm - ilm).max() + self.above_um / axial))
@@ -46,7 +56,7 @@ class FindRetina:
         scale = (1.0, 1.0)
         if self.resample_um:
             # Later stages count rows of unknown height as nominal, so those are brought to that height.
-            new_axial = self.resample_um[0] if scan.axial_um else NOMINAL_AXIAL_UM
+            new_axial = self.resample_um[0] if scan.axial_um else USUAL_AXIAL_UM
             scale = (axial / new_axial, lateral / self.resample_um[1])
         return Prepared(
             None if image is scan.image else image,
@@ -57,7 +67,7 @@ class FindRetina:
 
 def _nominal_axial_um(image: Floats, lateral_um: float, thickest_um: float | None) -> float:
     """A row height under which this B-scan's retina is mostly no thicker than `thickest_um`."""
-    axial = NOMINAL_AXIAL_UM
+    axial = USUAL_AXIAL_UM
     if thickest_um is None:
         return axial
     for _ in range(2):
@@ -83,13 +93,16 @@ def coarse_retina(image: Floats, axial_um: float, lateral_um: float) -> Floats:
 
     course = _course(strips, um)
     flat, top = _flattened(strips, course, 1.5)
-    bm = gaussian_filter1d(_best_path(_bm_score(flat, um), 4, 0.03 * (um / 4) ** 2), 2, mode="nearest")
+    bm = gaussian_filter1d(
+        best_path(-_bm_score(flat, um), 4, 0.03 * (um / 4) ** 2), 2, output=float, mode="nearest"
+    )
     bm += top + course
 
     flat, top = _flattened(strips, bm, 0.7)
     heights = -(top + np.arange(len(flat)))[:, None] * um
     score = np.where((heights > _THICKNESS_UM[0]) & (heights < _THICKNESS_UM[1]), _ilm_score(flat, um), -1)
-    ilm = gaussian_filter1d(_best_path(score, 12, 0.004 * (um / 4) ** 2), 0.7, mode="nearest") + top + bm
+    ilm = gaussian_filter1d(best_path(-score, 12, 0.004 * (um / 4) ** 2), 0.7, output=float, mode="nearest")
+    ilm = ilm + top + bm
 
     lines = (np.array([np.minimum(ilm, bm - 1), bm]) + 0.5) * tall - 0.5
     return _across(lines, (np.arange(width) + 0.5) / wide - 0.5)
@@ -162,41 +175,3 @@ def _bm_score(flat: Floats, um: float) -> Floats:
     band = _band(flat, um, -50, 0) - _band(flat, um, -140, -80)
     edge = _band(flat, um, -24, 0) - _band(flat, um, 0, 24)
     return (band + 1.5 * edge) * np.clip(support + 0.1, 0.1, 0.6) / 0.6
-
-
-@compiled
-def _best_path(score: Floats, reach: int, stiffness: float) -> np.ndarray:
-    """The row in each column that gives the highest total score, less `stiffness` times each step squared."""
-    depth, width = score.shape
-    totals = np.full((width, depth + 2 * reach), -np.inf, np.float32)
-    costs = (stiffness * np.arange(-reach, reach + 1) ** 2).astype(np.float32)
-    totals[0, reach : reach + depth] = score[:, 0]
-    for x in range(1, width):
-        best = totals[x, reach : reach + depth]
-        for step in range(len(costs)):
-            before, cost = totals[x - 1, step : step + depth], costs[step]
-            for y in range(depth):
-                total = before[y] - cost
-                best[y] = total if total > best[y] else best[y]
-        best += score[:, x]
-    path = np.empty(width)
-    y = int(totals[-1, reach : reach + depth].argmax())
-    for x in range(width - 1, -1, -1):
-        path[x] = y
-        y += int((totals[max(x - 1, 0), y : y + len(costs)] - costs).argmax()) - reach
-        y = min(max(y, 0), depth - 1)
-    return path
-
-
-@compiled
-def _blacken_wedges(image: Floats) -> None:
-    """Zero each A-scan's white runs from the top and from the bottom, with two pixels of their fringe."""
-    bscans, depth, width = image.shape
-    for b in range(bscans):
-        for x in range(width):
-            for start, step in ((0, 1), (depth - 1, -1)):
-                run = 0
-                while run < depth and image[b, start + step * run, x] >= _WHITE:
-                    run += 1
-                for offset in range(min(run + 2, depth) if run else 0):
-                    image[b, start + step * offset, x] = 0

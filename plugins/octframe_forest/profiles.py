@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Boundaries, Example, Floats, Maps, Scan, State, Training, parameter
+from octframe import Boundaries, Example, Floats, Maps, Scan, State, Training, order_surfaces, parameter
 from octframe_forest.units import pixel_um
 
 _OFFSETS_UM = 3.87 * np.arange(-11, 12)
@@ -28,7 +28,7 @@ class ProfileRegression:
 
     error_um: float = parameter(
         2.5,
-        "The size of the errors that it learns to mend. No move exceeds four times this.",
+        "The size of the errors that it learns to correct. No move exceeds four times this.",
         min=0.1,
         max=50,
     )
@@ -72,8 +72,8 @@ class ProfileRegression:
             terms = _terms(scan.image[bscan], _bridged(lines[index, bscan]), axial, lateral)
             lines[index, bscan] += self._bounded(np.einsum("i,in->n", learned[index], terms)) / axial
         # Lines that now cross meet halfway.
-        ordered = (np.fmax.accumulate(lines) + np.fmin.accumulate(lines[::-1])[::-1]) / 2
-        depths = np.where(known, ordered, np.nan)
+        downward = np.arange(len(lines))
+        depths = (order_surfaces(lines, ranks=downward) + order_surfaces(lines, ranks=-downward)) / 2
         return Boundaries(dict(zip(maps.boundaries, depths, strict=True)), found.confidence)
 
     def _bounded(self, moves_um: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Boundaries, Floats, Maps, Scan, State, parameter
+from octframe import Boundaries, Floats, Maps, Scan, State, order_surfaces, parameter, smooth_lines
 from octframe_forest.answers import where_supported
 
 _LEAST_SHARE = 0.1
@@ -61,36 +61,19 @@ def smoothing_spline(values: np.ndarray, kept: np.ndarray, penalty: float) -> np
 
     This is the cubic smoothing spline on a unit grid. It is level beyond the outermost kept points.
     """
-    from scipy.linalg import solveh_banded
-
     first, last = np.flatnonzero(kept)[[0, -1]]
-    weights, line = kept[first : last + 1], values[first : last + 1].astype(float)
-    if len(line) > 2:
-        bands = np.zeros((3, len(line)))
-        for band, stencil in enumerate(([1, 4, 1], [-2, -2, 0], [1, 0, 0])):
-            bands[band] = penalty * np.convolve(np.ones(len(line) - 2), stencil)
-        bands[0] += weights
-        line = solveh_banded(bands, weights * line, lower=True)
+    line = smooth_lines(values[first : last + 1].astype(float), penalty, kept[first : last + 1])
     return np.pad(line, (first, len(values) - 1 - last), mode="edge")
 
 
-def surest_first(sureness: np.ndarray) -> list[int]:
-    """The order in which to place boundaries: the top and bottom ones, then the rest by falling sureness."""
-    outer = (0, len(sureness) - 1)
-    return sorted(range(len(sureness)), key=lambda index: (index not in outer, -sureness[index]))
-
-
 def put_in_order(lines: np.ndarray, sureness: np.ndarray) -> np.ndarray:
-    """Move `(boundary, ascan)` lines clear of surer ones, leaving a pixel for each layer between them."""
-    ordered = np.full_like(lines, np.nan)
-    for index in surest_first(sureness):
-        limits = ordered + (index - np.arange(len(lines)))[:, None]
-        ordered[index] = np.clip(
-            lines[index],
-            np.fmax.reduce(limits[:index], axis=0, initial=-np.inf),
-            np.fmin.reduce(limits[index + 1 :], axis=0, initial=np.inf),
-        )
-    return ordered
+    """Move `(boundary, ascan)` lines clear of surer ones, leaving a pixel for each layer between them.
+
+    The top and bottom lines count as the surest.
+    """
+    outer = (0, len(lines) - 1)
+    turns = sorted(range(len(lines)), key=lambda index: (index not in outer, -sureness[index]))
+    return order_surfaces(lines, ranks=np.argsort(turns), gap=1)
 
 
 def _chance_at(chances: Floats, lines: np.ndarray) -> Floats:

@@ -1,11 +1,10 @@
-"""Micrometres as pixels. Where a scan states no spacing a nominal one stands in, and is never reported."""
+"""The size of a pixel for this plugin's stages, whose lengths are micrometres."""
 
-from octframe import Scan
+from octframe import Scan, working_spacing
 
-NOMINAL_AXIAL_UM = 3.87
-NOMINAL_WIDTH_UM = 6000.0
+_WIDTH_UM = 6000.0  # a width, so that it still holds after resampling; trained forests depend on it
 
 
 def pixel_um(scan: Scan) -> tuple[float, float]:
-    """The (axial, lateral) size of a pixel: the scan's own, or that of a typical macular scan."""
-    return scan.axial_um or NOMINAL_AXIAL_UM, scan.lateral_um or NOMINAL_WIDTH_UM / scan.shape[2]
+    """The (axial, lateral) size of a pixel: the scan's own, or that of a usual macular scan."""
+    return working_spacing(scan, _WIDTH_UM)

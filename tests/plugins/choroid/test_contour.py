@@ -1,5 +1,3 @@
-from itertools import product
-
 import attrs
 import numpy as np
 import pytest
@@ -8,26 +6,10 @@ from octframe import Boundaries, Scan, Transform, load_dataset, read_scan
 from octframe.synthetic import Anatomy, generate_eye
 from octframe_choroid.contour import ActiveContour
 from octframe_choroid.preparation import EnhanceContrast, FlattenChoroid, Rescale
-from octframe_choroid.snake import least_energy
 
 
 def error(scan, truth):
     return np.nanmean(np.abs(ActiveContour().preprocess(scan, {}).landmarks["BM"] - truth["BM"]))
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_the_line_has_the_least_energy_of_all(seed):
-    random = np.random.default_rng(seed)
-    external, steepest = random.random((random.integers(1, 6), 5)), seed % 3 + 1
-
-    def energy(rows):
-        internal = 0.05 * np.sum(np.diff(rows) ** 2) + 0.1 * np.sum(np.diff(rows, 2) ** 2)
-        return (
-            external[rows, range(5)].sum() + internal if np.abs(np.diff(rows)).max() <= steepest else np.inf
-        )
-
-    least = min(map(energy, product(range(len(external)), repeat=5)))
-    assert energy(least_energy(external, 0.05, 0.1, steepest)) == pytest.approx(least)
 
 
 @pytest.mark.parametrize("tilt", [0, 0.15])
