@@ -36,6 +36,7 @@ from .base.errors import PluginError as PluginError
 from .base.errors import StageError as StageError
 from .base.errors import import_extra as import_extra
 from .base.jit import compiled as compiled
+from .base.offline import import_onnxruntime as import_onnxruntime
 from .base.threads import limit_threads as limit_threads
 from .base.threads import thread_count as thread_count
 from .base.threads import thread_map as thread_map

@@ -227,3 +227,28 @@ def test_inspect_shows_a_model(tmp_path):
     shown = octframe("inspect", tmp_path / "m.model")
     for expected in ("boundaries: ILM, BM", "random-forest", "learned on 2 subjects", "generated eyes"):
         assert expected in shown
+
+
+def test_ids_are_names_that_windows_allows(tmp_path):
+    touch(tmp_path, 'a:b?"c.vol', "CON.vol", "com1.x.vol", "console.vol", "results.xlsx.vol")
+    assert ids(tmp_path) == ["a_b__c", "com1_.x", "CON_", "console", "results_xlsx"]
+
+
+def test_a_link_to_itself_fails_alone(tmp_path, vol):
+    (tmp_path / "loop.vol").symlink_to("loop.vol")
+    (tmp_path / "there").symlink_to("back")
+    (tmp_path / "back").symlink_to("there")
+    shown = octframe("segment", tmp_path, "-o", tmp_path / "out", "--model", "device", "-j", 1, status=1)
+    assert "failed: loop: " in shown
+    assert (tmp_path / "out/eye/boundaries.npz").exists()
+
+
+def test_a_row_has_labels_or_regions_or_both(tmp_path, vol, volume):
+    np.savez(tmp_path / "a.npz", irf=volume > 200)
+    np.savez(tmp_path / "b.npz", IRF=volume > 100, ped=volume < 0)
+    rows = "scan,labels,regions,subject,grader,dataset\neye.vol,device,a.npz,s,a,mine\neye.vol,,b.npz,s,b,"
+    dataset = load_dataset(listing(tmp_path, rows))
+    example = dataset[0]
+    assert (list(example.gradings), list(example.region_gradings), example.dataset) == (["a"], ["a", "b"], "mine")
+    assert (example.regions.names, example.regions.present) == (("IRF", "PED"), ("IRF",))
+    assert dataset.sources[0].label_files() == [tmp_path / "a.npz", tmp_path / "b.npz"]

@@ -1,6 +1,8 @@
 import csv
+from datetime import date
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -78,3 +80,43 @@ def test_a_failed_write_leaves_the_old_table(tmp_path):
     with pytest.raises(ZeroDivisionError):
         write_table(tmp_path / "t.csv", ["x"], ([1 / n] for n in (1, 0)))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["x\n1\n"]
+
+
+@pytest.mark.parametrize(("encoding", "delimiter"), [("cp1252", ";"), ("utf-16", "\t"), ("utf-8", ",")])
+def test_excels_encodings_read_alike(tmp_path, encoding, delimiter):
+    sheet = table(tmp_path, f"scan{delimiter}Axial (µm)\r\nMüller €.png{delimiter}4\r\n".encode(encoding))
+    assert (sheet.texts("scan")[0], sheet.numbers("axial_um")[0]) == ("Müller €.png", 4)
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_header(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes on each scan"])
+    sheet = workbook.create_sheet()
+    for row in (["Study"], [], ["Scan", "x", "visit"], ["007", 3.87, date(2024, 2, 1)], [], [12]):
+        sheet.append(row)
+    workbook.save(tmp_path / "t.xlsx")
+    read = read_table(tmp_path / "t.xlsx", ["scan"])
+    assert [read.texts(name) for name in read.header] == [("007", "12"), ("3.87", ""), ("2024-02-01", "")]
+    assert list(read.lines) == [4, 6]
+
+
+def test_a_damaged_or_huge_workbook_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "t.xlsx").write_text("scan\na")
+    with pytest.raises(InputError, match=r"t\.xlsx: it is damaged"):
+        read_table(tmp_path / "t.xlsx", ["scan"])
+    openpyxl.Workbook().save(tmp_path / "t.xlsx")
+    monkeypatch.setattr("octframe.io.tablefiles.MAX_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read_table(tmp_path / "t.xlsx", ["scan"])
+
+
+def test_a_comma_between_tabs_is_a_decimal_mark_only_if_it_cannot_mark_thousands(tmp_path):
+    sheet = table(tmp_path, "scan\tcount\tage\taxial\na\t1,024\t61,5\t3,872\n")
+    assert [sheet.with_points(name)[0] for name in ("count", "age")] == ["1,024", "61.5"]
+    assert sheet.numbers("axial", most=25) == [3.872]
+
+
+def test_only_a_table_beyond_ascii_gets_the_mark_that_excel_needs(tmp_path):
+    for last, start in (("b", b"x\r\n"), ("é", b"\xef\xbb\xbfx\r\n")):
+        write_table(tmp_path / "t.csv", ["x"], [["a"]] * 1500 + [[last]])
+        assert (tmp_path / "t.csv").read_bytes() == start + b"a\r\n" * 1500 + f"{last}\r\n".encode()
