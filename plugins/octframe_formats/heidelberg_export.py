@@ -3,14 +3,9 @@
 from typing import ClassVar
 
 import attrs
-import numpy as np
 
-from octframe import Floats, Geometry, Prepared, Scan, State
-
-_PANELS = (496, 768)  # the sides of the square fundus panel
-_STRIP = 100  # the height of the text under both panels
-_NARROWEST = 256  # of a B-scan
-_BLOCK = 16
+from octframe import Geometry, Prepared, Scan, State
+from octframe_formats.frames import heidelberg_frame, is_on_white
 
 
 @attrs.frozen
@@ -19,18 +14,16 @@ class HeidelbergExport:
 
     An export has a square fundus panel of 496 or 768 pixels on the left of the B-scan, with or without a
     strip of text below: 1264 x 596 or 1520 x 496, for example. It is told from a B-scan of the same size
-    by its content.
+    by its content. Any other frame that the reader found is cropped too.
     """
 
     name: ClassVar[str] = "heidelberg-export"
 
     def preprocess(self, scan: Scan, learned: State) -> Prepared:
-        bscans, height, width = scan.shape
-        for side in _PANELS:
-            fits = height in (side, side + _STRIP) and width >= side + _NARROWEST
-            if fits and not scan.device_layers and _starts_with_fundus(scan.image[bscans // 2, :side]):
-                return Prepared(geometry=Geometry(rows=(0, side), columns=(side, width)))
-        return Prepared()
+        frame = scan.frame
+        if not frame and not scan.device_layers:
+            frame = heidelberg_frame(scan.image[len(scan.image) // 2])
+        return Prepared(geometry=Geometry(rows=frame[:2], columns=frame[2:])) if frame else Prepared()
 
 
 @attrs.frozen
@@ -44,29 +37,4 @@ class Invert:
             slice(size // count // 2, None, size // count + 1)
             for size, count in zip(scan.shape, (3, 48, 48), strict=True)
         )
-        return Prepared(image=1 - scan.image) if _is_on_white(scan.image[steps]) else Prepared()
-
-
-def _is_on_white(pixels: Floats) -> bool:
-    """Whether the background is light. Wedges that registration filled with white or black do not count."""
-    light, dark = pixels > 0.6, pixels < 0.4
-    if light.mean() <= 0.5:
-        return False
-    measured = (pixels > 0.01) & (pixels < 0.99)
-    return bool(dark.mean() < 0.2 or (light & measured).sum() > (dark & measured).sum())
-
-
-def _starts_with_fundus(picture: Floats) -> bool:
-    """Whether the left square is filled to its very edge, where the empty background of a B-scan starts."""
-    side, width = picture.shape
-    lines = picture[_BLOCK // 2 :: _BLOCK, : width - width % _BLOCK]
-    blocks = lines.reshape(len(lines), -1, _BLOCK).mean(axis=2)
-    if _is_on_white(lines[:, side::4]):
-        blocks = 1 - blocks
-    seam = side // _BLOCK
-    right = np.sort(blocks[:, seam:], axis=None)
-    background, tissue = right[len(right) // 5], right[-len(right) // 100]
-    filled = np.abs(blocks - background) > 0.06
-    fundus = filled[:, :seam] & (np.abs(blocks[:, :seam] - 0.5) < 0.49)
-    step = fundus[:, -4:].mean() - filled[:, seam : seam + 4].mean()
-    return bool(fundus.mean() > 0.7 and step > 0.2 and tissue > background + 0.1)
+        return Prepared(image=1 - scan.image) if is_on_white(scan.image[steps]) else Prepared()

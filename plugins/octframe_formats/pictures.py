@@ -1,18 +1,34 @@
 """B-scans as PNG, TIFF, JPEG or BMP pictures. A picture states no spacing and no eye."""
 
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from octframe import InputError, Scan, check_size, thread_map, unit_range
+from octframe_formats.colours import from_false_colour, grey, is_false_colour
+from octframe_formats.drawn_lines import coloured_marks, grey_lines, painted_out
+from octframe_formats.frames import Frame, find_frame
+from octframe_formats.linear import scan_of
+from octframe_formats.pages import only_page, pages
+
+__all__ = ["SUFFIXES", "PictureReader", "grey", "join", "only_page", "pages"]
 
 SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp")
 
+_MOST_MARKED = 0.2  # of the A-scans; a scale bar or a marker of the fovea covers far fewer
+_COLOURS = (
+    "the picture is in false colours, from which its brightness can only be estimated; export it in grey"
+)
+_LINES = (
+    f"lines are drawn on the picture in over {_MOST_MARKED:.0%} of its A-scans, and hide the edges under "
+    "them; export it without them"
+)
+
 
 class PictureReader:
-    """Each page of a file, or each file of a stack, is a B-scan. Colour becomes grey."""
+    """Each page of a file, or each file of a stack, is a B-scan. Whatever lies beside it becomes black."""
 
     name = "picture"
 
@@ -23,16 +39,44 @@ class PictureReader:
         return [""]
 
     def read(self, path: Path, series: str) -> Scan:
-        return Scan(unit_range(join(path, [(path, grey(page)) for page in pages(path)])))
+        found = pages(path)
+        return _scan(path, [(path, partial(found.__getitem__, index)) for index in range(len(found))])
 
     def read_stack(self, paths: Sequence[Path]) -> Scan:
-        first = grey(only_page(paths[0]))
-        check_size(paths[0].parent, (len(paths), *first.shape))
+        return _scan(paths[0].parent, [(path, partial(only_page, path)) for path in paths])
 
-        def load(path: Path) -> tuple[Path, np.ndarray]:
-            return path, _like(first, paths[0], grey(only_page(path)), path)
 
-        return Scan(unit_range(join(paths[0].parent, [(paths[0], first), *thread_map(load, paths[1:])])))
+def _scan(source: Path, loaders: Sequence[tuple[Path, Callable[[], np.ndarray]]]) -> Scan:
+    """The middle B-scan shows what kind of picture all of them are."""
+    first, middle = loaders[0][1](), loaders[len(loaders) // 2][1]() if len(loaders) > 1 else None
+    check_size(source, (len(loaders), *first.shape[:2]))
+    like, typical = grey(first), first if middle is None else middle
+    frame = find_frame(unit_range(grey(typical).copy()))
+    drawn = bool(grey_lines(grey(typical)).any())
+
+    def load(index: int) -> tuple[np.ndarray, str | None]:
+        path, loader = loaders[index]
+        page = loader() if index else first
+        _like(like, loaders[0][0], page if page.ndim == 2 else page[..., 0], path)
+        return _bscan(page, frame, drawn)
+
+    bscans, warnings = zip(*thread_map(load, range(len(loaders))), strict=True)
+    return scan_of(np.stack(bscans), frame=frame, warnings=dict.fromkeys(filter(None, warnings)))
+
+
+def _bscan(page: np.ndarray, frame: Frame | None, drawn: bool) -> tuple[np.ndarray, str | None]:
+    """A page in grey, without lines and black outside the frame, and a warning if one is due."""
+    inside = (slice(*frame[:2]), slice(*frame[2:])) if frame else ()
+    bscan, part = np.zeros(page.shape[:2], page.dtype), page[inside]
+    if part.ndim == 3 and is_false_colour(part):
+        bscan[inside], exact = from_false_colour(part)
+        return bscan, None if exact else _COLOURS
+    values = grey(part)
+    marks = coloured_marks(part) if part.ndim == 3 else np.zeros(part.shape, bool)
+    if drawn:
+        marks |= grey_lines(values)
+    bscan[inside] = painted_out(values, marks) if marks.any() else values
+    return bscan, _LINES if marks.any(axis=0).mean() > _MOST_MARKED else None
 
 
 def join(source: Path, pictures: Sequence[tuple[Path, np.ndarray]]) -> np.ndarray:
@@ -51,70 +95,3 @@ def _like(first: np.ndarray, first_path: Path, picture: np.ndarray, path: Path) 
             "keep only the B-scans of one volume together"
         )
     return picture
-
-
-def grey(page: np.ndarray) -> np.ndarray:
-    """The luminance (ITU-R 601) of a colour page, in the same type."""
-    if page.ndim == 2:
-        return page
-    luminance = page @ np.array([0.299, 0.587, 0.114], np.float32)
-    return (luminance if page.dtype.kind == "f" else np.rint(luminance)).astype(page.dtype)
-
-
-def only_page(path: Path, palette: bool = True) -> np.ndarray:
-    """The one page of a picture in a stack."""
-    first, *others = pages(path, palette)
-    if others:
-        raise InputError(f"{path}: it has several pages, so it is a volume itself; read it without stacking")
-    return first
-
-
-def pages(path: Path, palette: bool = True) -> list[np.ndarray]:
-    """Each page as `(row, column)` values or `(row, column, 3)` colours. Without `palette`, indices stay."""
-    try:
-        with path.open("rb") as file:
-            tiff = file.read(2) in (b"II", b"MM")
-        return (_tiff_pages(path) if tiff else None) or list(_pillow_pages(path, palette))
-    except InputError:
-        raise
-    except Exception as error:
-        cause = str(error).replace(repr(str(path)), "")[:200].strip() or type(error).__name__
-        raise InputError(f"{path}: it is no picture, or a damaged one ({cause}); export it again") from error
-
-
-def _pillow_pages(path: Path, palette: bool) -> Iterator[np.ndarray]:
-    from PIL import Image, ImageSequence
-
-    with Image.open(path, formats=("PNG", "TIFF", "JPEG", "BMP")) as file:
-        for count, page in enumerate(ImageSequence.Iterator(file), 1):
-            check_size(path, (count, page.height, page.width))
-            if page.mode in ("L", "F") or page.mode.startswith("I") or (page.mode == "P" and not palette):
-                yield np.asarray(page)
-            else:
-                yield np.asarray(page.convert("L" if page.mode in ("1", "LA") else "RGB"))
-
-
-def _tiff_pages(path: Path) -> list[np.ndarray] | None:
-    """tifffile knows every number type. None for the compressions and colours that only Pillow knows."""
-    import tifffile
-
-    with tifffile.TiffFile(path) as tiff:
-        tiff.filehandle.seek(tiff.pages.next_page_offset)
-        if struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))[0]:
-            raise EOFError(f"it ends after {len(tiff.pages)} of its pages")
-        found: list[np.ndarray] = []
-        for series in (series for series in tiff.series if not series.keyframe.is_reduced):
-            page = series.keyframe
-            if page.compression not in tifffile.TIFF.DECOMPRESSORS or page.photometric not in (1, 2):
-                return None
-            check_size(path, (len(found) + series.size // page.size, page.imagelength, page.imagewidth))
-            values, axes = series.asarray(), series.axes
-            # By default tifffile writes an array of three or four B-scans as the planes of one colour page.
-            if "S" in axes and (axes.endswith("S") or not tiff.is_shaped):
-                values = np.moveaxis(values, axes.index("S"), -1)
-                values = values[..., :3] if page.photometric == 2 else values[..., 0]
-                axes = axes.replace("S", "")
-            if len(axes) > 3:
-                raise InputError(f"{path}: it has the axes {axes}; save one channel of one volume")
-            found += list(values) if len(axes) == 3 else [values]
-        return found
