@@ -8,8 +8,7 @@ import attrs
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from octframe import Measurement, PipelineError, Segmented, TextureDescriptor, parameter
-from octframe.pipeline.step import Step
+from octframe import Measurement, PipelineError, Segmented, Step, TextureDescriptor, parameter
 from octframe_choroid.band import choroid_mask, flattened, has_choroid, spread_bscans, support_of
 from octframe_choroid.cooccurrence import Cooccurrence
 

@@ -7,12 +7,20 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Floats, Mask, Measurement, Picture, Scan, Segmented, parameter
-from octframe.data.spacing import working_spacing
+from octframe import (
+    Floats,
+    Mask,
+    Measurement,
+    Picture,
+    Scan,
+    Segmented,
+    if_covered,
+    parameter,
+    working_spacing,
+)
 from octframe_choroid.band import choroid_mask, flattened, has_choroid, spread_bscans, support_of
 from octframe_choroid.niblack import box, disc, is_dark, local_mean, structure
 
-_LEAST_COVERAGE = 0.5
 _MARGIN_PX = 20  # around the choroid, in the picture
 
 
@@ -105,17 +113,16 @@ class Vascularity:
         heights = segmented.boundaries["CSI"][bscans, inside] - segmented.boundaries["BM"][bscans, inside]
         known = np.isfinite(heights)
         coverage = known.sum() / (len(bscans) * len(ascans))
-        covered = round(coverage, 3) >= _LEAST_COVERAGE
         # A stated width is filled in from its known part. A whole B-scan is not, for it may cross the disc.
         share = known.any(axis=1).sum() if region == "all" else known.sum() / len(ascans)
-        area, unit = heights.sum(where=known, dtype=float) / share if covered else np.nan, "px2"
+        area, unit = if_covered(heights.sum(where=known, dtype=float) / (share or 1), coverage), "px2"
         if scan.axial_um and scan.lateral_um:
             area, unit = area * scan.axial_um * scan.lateral_um / 1e6, "mm2"
 
         where = f"width {width} of B-scan {' '.join(map(str, bscans))}"
         index, how = np.nan, f"{where}; {self._method(scan)}"
         contrast = np.nan
-        if covered or region == "all":
+        if region == "all" or np.isfinite(area):
             bands = [flattened(scan.image[b, :, inside], masks[b][0][:, inside]) for b in bscans]
             contrast = structure(bands, working_spacing(scan)[1])
         if contrast >= self.contrast:

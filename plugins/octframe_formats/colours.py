@@ -53,7 +53,8 @@ def from_false_colour(page: np.ndarray) -> tuple[np.ndarray, bool]:
     distances = [_nearest(colours, scale)[1].mean() for scale in _scales()]
     cells = (page * np.float32((_STEPS - 1) / full) + 0.5).clip(0, _STEPS - 1).astype(np.uint8)
     values = _table(int(np.argmin(distances)))[cells[..., 0], cells[..., 1], cells[..., 2]] * full
-    return (values if page.dtype.kind == "f" else np.rint(values)).astype(page.dtype), min(distances) < _EXACT
+    exact = min(distances) < _EXACT and np.percentile(values, 20) < 0.4 * full  # else it runs the other way
+    return (values if page.dtype.kind == "f" else np.rint(values)).astype(page.dtype), bool(exact)
 
 
 def _full_scale(page: np.ndarray) -> float:

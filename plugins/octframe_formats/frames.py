@@ -82,7 +82,7 @@ def _text_rows(picture: Floats) -> int:
         strokes, count = (line[:, 1:] & ~line[:, :-1]).sum(), line.sum()
         thin = strokes >= max(2 * len(line), count / (4 + len(line) / 4))
         if thin and 5 <= len(line) <= height // 8 and count >= max(20, 0.2 * inked):
-            rows = min(stop + 2, len(ink))
+            rows = max(gap for gap in gaps if gap < stop + _BLOCK) + 1  # JPEG leaves an echo of the text
         elif inked > 5 * picture.shape[1]:
             break
     return rows
