@@ -1,10 +1,14 @@
-"""What Heidelberg's formats share: raw intensities, quality scores and the device's layers."""
+"""What Heidelberg's formats share: raw intensities, quality scores, circles and the device's layers."""
 
 from collections.abc import Iterable, Mapping
 
+import attrs
 import numpy as np
 
-from octframe import Boundaries, Floats, compiled
+from octframe import Boundaries, Circle, Floats
+from octframe_formats.layout import circle_through
+
+DEVICE = "Heidelberg Spectralis"
 
 # The device's number and name for a surface, and the boundary that it is. The others have no standard name.
 SURFACES = (
@@ -20,9 +24,13 @@ SURFACES = (
     (16, "RPE", "OS-RPE"),
 )
 BY_NUMBER = {number: boundary for number, _, boundary in SURFACES}
-BY_NAME = {name: boundary for _, name, boundary in SURFACES}
+BY_NAME = {name: boundary for _, name, boundary in SURFACES} | {"NFL": "RNFL-GCL", "EZ": "IS-OS"}
 CIRCLE = 2
 """The number of the circular scan pattern."""
+
+_TEMPORAL_DEG = {"OD": 270.0, "OS": 90.0}
+_MAX_TILT_DEG = 30  # of the axis from the disc to the fovea
+_ONE, _INVALID = np.array([1, 1e38], np.float32).view(np.uint32)
 
 
 def no_heights(bscans: int, ascans: int) -> dict[str, Floats]:
@@ -46,9 +54,25 @@ def mean_quality(scores: Iterable[float]) -> float | None:
     return sum(valid) / len(valid) if valid else None
 
 
-@compiled
 def to_display(raw: Floats) -> None:
-    """The fourth root of a flat array, in place and at most 1. The invalid mark, NaN and negatives give 0."""
-    for i in range(len(raw)):
-        valid = (raw[i] > 0) & (raw[i] < np.float32(1e38))
-        raw[i] = np.sqrt(np.sqrt(min(raw[i], np.float32(1)) if valid else np.float32(0)))
+    """The fourth root, in place and at most 1. The invalid mark, NaN and negative values give 0."""
+    bits = raw.view(np.uint32)  # as whole numbers, NaN and negative values come after all others
+    if bits.max() > _ONE:
+        np.copyto(bits, 0, where=bits >= _INVALID)
+        np.minimum(bits, _ONE, out=bits)
+    np.sqrt(np.sqrt(raw, out=raw), out=raw)
+
+
+def spectralis_circle(start: np.ndarray, centre: np.ndarray, eye: str | None, with_star: bool) -> Circle:
+    """A circle from two of its points, in micrometres.
+
+    It runs temporal, superior, nasal, inferior, so clockwise in a right eye. The circles that come with a
+    star of lines (Glaucoma Module) start on the axis from the disc to the fovea.
+    """
+    temporal = _TEMPORAL_DEG.get(eye or "")
+    circle = circle_through(start, centre, None if eye is None else eye == "OD")
+    if circle.start_deg is None:
+        return attrs.evolve(circle, start_deg=temporal)
+    if with_star and temporal and abs(circle.start_deg - temporal) < _MAX_TILT_DEG:
+        return attrs.evolve(circle, fovea_deg=circle.start_deg)
+    return circle

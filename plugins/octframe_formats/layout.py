@@ -1,11 +1,18 @@
 """Where a device's B-scans lie, and the pattern that they make."""
 
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
-EYES: dict[Any, Any] = {"OD": "OD", "R": "OD", "OS": "OS", "L": "OS"}
+from octframe import Circle, Fundus, unit_range
+
+T = TypeVar("T")
+
+EYES: dict[Any, Any] = {"OD": "OD", "R": "OD", "RIGHT": "OD", "OS": "OS", "L": "OS", "LEFT": "OS"}
+ASSUMED = {"positions": "assumed"}
+"""For `Scan.origins`: the file does not say which side is superior."""
 
 
 @attrs.frozen(eq=False)
@@ -56,6 +63,36 @@ def normal(positions: np.ndarray) -> np.ndarray:
 def raster_positions(bscans: int, ascans: int, along: np.ndarray, across: np.ndarray) -> np.ndarray:
     """An even raster, from the (x, y) steps to the next A-scan and to the next B-scan."""
     return np.arange(bscans)[:, None, None] * across + np.array([[0], [ascans - 1]]) * along
+
+
+def circle_through(start: np.ndarray, centre: np.ndarray, clockwise: bool | None) -> Circle:
+    """The circle with that first point and centre, which are (x, y) in the fundus picture."""
+    x, y = (float(value) for value in start - centre)
+    if not 0 < (radius := float(np.hypot(x, y))) < 1e7:
+        return Circle(clockwise=clockwise)
+    start_deg = float(np.degrees(np.arctan2(x, -y)) % 360)
+    return Circle(2 * radius, start_deg, clockwise, centre=(float(centre[0]), float(centre[1])))
+
+
+def fundus(picture: np.ndarray, *pixel_um: float | None, origin: Any = (0.0, 0.0)) -> Fundus | None:
+    """A fundus picture with the (x, y) size of its pixels, unless it is blank or has no scale."""
+    x_um, y_um = pixel_um
+    if not (x_um and y_um and picture.size and picture.min() < picture.max()):
+        return None
+    return Fundus(unit_range(picture), (x_um, y_um), tuple(origin))
+
+
+def grouped(keys: Iterable[Hashable]) -> list[list[int]]:
+    """The indices of equal keys, in the order in which the keys first appear."""
+    groups: dict[Hashable, list[int]] = {}
+    for index, key in enumerate(keys):
+        groups.setdefault(key, []).append(index)
+    return list(groups.values())
+
+
+def numbered(scans: Sequence[T]) -> dict[str, T]:
+    """The scans of a file by the keys of their series: "1", "2" and so on, or "" for a single one."""
+    return {str(key) if len(scans) > 1 else "": scan for key, scan in enumerate(scans, 1)}
 
 
 def micrometres(millimetres: float | None) -> float | None:

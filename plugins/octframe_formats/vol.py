@@ -2,25 +2,28 @@
 
 import struct
 from collections.abc import Sequence
+from math import pi
 from pathlib import Path
 from typing import ClassVar
 
 import attrs
 import numpy as np
 
-from octframe import InputError, Scan, check_size, thread_count, thread_map
-from octframe_formats.heidelberg import BY_NUMBER, CIRCLE, device_layers, mean_quality, no_heights, to_display
-from octframe_formats.layout import EYES, Layout, lay_out, micrometres
+from octframe import Circle, InputError, Scan, check_size, thread_count, thread_map
+from octframe_formats import heidelberg
+from octframe_formats.layout import EYES, Layout, fundus, lay_out, micrometres, numbered
+from octframe_formats.streams import read_at
 
 _FILE_HEADER_BYTES = 2048
-_BSCAN_HEADER = struct.Struct("<12s4x4d2If")
-_PATTERNS = {3: "raster", 4: "raster", 5: "radial"}
-_CHUNK = 2**17  # values that stay in the cache while they are converted
+_BSCAN_HEADER = struct.Struct("<12s4x4d2Ifi")
+_PATTERNS = {3: "raster", 4: "raster", 5: "radial", 6: "radial"}
+_STAR_AND_CIRCLES = 6
+_CHUNK = 2**16  # values that stay in the cache while they are converted
 
 
 @attrs.frozen
 class _Header:
-    LAYOUT: ClassVar = struct.Struct("<12x3I3d2I28x4s8xiI")
+    LAYOUT: ClassVar = struct.Struct("<12x3I3d2I2di8x4s8xiI")
 
     ascans: int
     bscans: int
@@ -30,6 +33,9 @@ class _Header:
     axial_mm: float
     fundus_width: int
     fundus_height: int
+    fundus_x_mm: float
+    fundus_y_mm: float
+    fundus_deg: int
     eye: bytes
     pattern: int
     bscan_header_bytes: int
@@ -38,9 +44,17 @@ class _Header:
         block = self.bscan_header_bytes + 4 * self.depth * self.ascans
         return _FILE_HEADER_BYTES + self.fundus_width * self.fundus_height + bscan * block
 
+    def degrees(self, um: float | None) -> float | None:
+        """A distance as an angle. The fundus picture has its width in both units."""
+        width_um = micrometres(self.fundus_width * self.fundus_x_mm)
+        return um * self.fundus_deg / width_um if um and width_um and self.fundus_deg > 0 else None
+
 
 class VolReader:
-    """Intensities are the fourth root of the raw ones, and invalid pixels are black."""
+    """Intensities are the fourth root of the raw ones, and invalid pixels are black.
+
+    A disc scan of radial lines and circles is several scans: the star, and then each circle.
+    """
 
     name = "heidelberg-vol"
 
@@ -48,24 +62,25 @@ class VolReader:
         return path.suffix.lower() == ".vol"
 
     def series(self, path: Path) -> Sequence[str]:
-        return [""]
+        return list(_scans(path, _header(path)))
 
     def read(self, path: Path, series: str) -> Scan:
         header = _header(path)
-        image = np.empty((header.bscans, header.depth, header.ascans), np.float32)
-        heights = no_heights(header.bscans, header.ascans)
-        ends, quality = np.empty((header.bscans, 4)), np.empty(header.bscans)
+        bscans, circular = _scans(path, header)[series]
+        image = np.empty((len(bscans), header.depth, header.ascans), np.float32)
+        heights = heidelberg.no_heights(len(bscans), header.ascans)
+        ends, quality, shifts = np.empty((len(bscans), 4)), np.empty(len(bscans)), np.empty(len(bscans))
 
-        def load(bscans: np.ndarray) -> None:
+        def load(indices: np.ndarray) -> None:
             with path.open("rb") as file:
-                for b in bscans.tolist():
-                    file.seek(header.offset(b))
+                for b in indices.tolist():
+                    file.seek(header.offset(bscans[b]))
                     block = file.read(header.bscan_header_bytes)
-                    version, *ends[b], count, start, quality[b] = _BSCAN_HEADER.unpack_from(block)
+                    version, *ends[b], count, start, quality[b], shifts[b] = _BSCAN_HEADER.unpack_from(block)
                     if not version.startswith(b"HSF-BS") or start + 4 * count * header.ascans > len(block):
                         raise InputError(f"{path}: the header of B-scan {b} is damaged; export it again")
                     layers = np.frombuffer(block, "<f4", count * header.ascans, start)
-                    for number, name in BY_NUMBER.items():
+                    for number, name in heidelberg.BY_NUMBER.items():
                         if number < count:
                             heights[name][b] = layers[number * header.ascans :][: header.ascans]
                     values = image[b].reshape(-1)
@@ -73,29 +88,65 @@ class VolReader:
                         chunk = values[first : first + _CHUNK]
                         if file.readinto(chunk.data) != chunk.nbytes:
                             raise EOFError("it shrank while it was read")
-                        to_display(chunk)
+                        heidelberg.to_display(chunk)
 
-        thread_map(load, np.array_split(np.arange(header.bscans), min(thread_count(), header.bscans)))
-        layout = _layout(header, ends.reshape(-1, 2, 2))
+        thread_map(load, np.array_split(np.arange(len(bscans)), min(thread_count(), len(bscans))))
+        image.flags.writeable = False  # so the core need not search it for its range
+        eye, ends_mm = EYES.get(header.eye[:2].decode("latin-1")), ends.reshape(-1, 2, 2)
+        lateral_um = micrometres(header.lateral_mm)
+        layout = Layout("circle") if circular else _layout(header, ends_mm)
+        circles = (
+            [_circle(header, *row, eye) for row in zip(ends_mm, shifts, strict=True)] if circular else []
+        )
+        if circles and header.pattern == _STAR_AND_CIRCLES:  # the header's spacing is that of the lines
+            lateral_um = circles[0].diameter_um and pi * circles[0].diameter_um / header.ascans
+        picture = read_at(path, _FILE_HEADER_BYTES, np.uint8, (header.fundus_height, header.fundus_width))
         return Scan(
             image,
             axial_um=micrometres(header.axial_mm),
-            lateral_um=micrometres(header.lateral_mm),
+            lateral_um=lateral_um,
             bscan_um=layout.bscan_um,
-            eye=EYES.get(header.eye[:2].decode("latin-1")),
+            eye=eye,
             pattern=layout.pattern,
             positions=layout.positions,
-            quality=mean_quality(quality),
-            device_layers=device_layers(heights, header.depth),
+            quality=heidelberg.mean_quality(quality),
+            device_layers=heidelberg.device_layers(heights, header.depth),
+            device=heidelberg.DEVICE,
+            circles=circles,
+            lateral_deg=header.degrees(lateral_um),
+            bscan_deg=header.degrees(layout.bscan_um),
+            fundus=fundus(picture, micrometres(header.fundus_x_mm), micrometres(header.fundus_y_mm)),
         )
 
 
+def _scans(path: Path, header: _Header) -> dict[str, tuple[list[int], bool]]:
+    """The B-scans of each scan, and whether they are circles. A circle stores its centre as its end."""
+    if header.pattern != _STAR_AND_CIRCLES:
+        return {"": (list(range(header.bscans)), header.pattern == heidelberg.CIRCLE)}
+    ends = np.array([read_at(path, header.offset(b) + 16, "<f8", (2, 2)) for b in range(header.bscans)])
+    with np.errstate(all="ignore"):
+        off_centre = np.linalg.norm(ends[:, 1] - ends[0].mean(axis=0), axis=1)
+        circular = off_centre < off_centre[0] / 2
+    if not circular.any():
+        circular[max(header.bscans - 3, 1) :] = True
+    star = np.flatnonzero(~circular).tolist(), False
+    return numbered([star, *(([b], True) for b in np.flatnonzero(circular).tolist())])
+
+
+def _circle(header: _Header, ends_mm: np.ndarray, shift: float, eye: str | None) -> Circle:
+    """`shift` is the A-scan at which the device starts its sectors, once it has aligned them to the fovea."""
+    with np.errstate(all="ignore"):
+        circle = heidelberg.spectralis_circle(*1000 * ends_mm, eye, header.pattern == _STAR_AND_CIRCLES)
+    if circle.start_deg is None or circle.clockwise is None or not 0 < abs(shift) < header.ascans / 8:
+        return circle
+    turn = 360 * shift / header.ascans * (1 if circle.clockwise else -1)
+    return attrs.evolve(circle, fovea_deg=float(circle.start_deg + turn) % 360)
+
+
 def _layout(header: _Header, ends_mm: np.ndarray) -> Layout:
-    if header.pattern == CIRCLE:
-        return Layout("circle")
     layout = lay_out(ends_mm, header.ascans, micrometres(header.lateral_mm), 1000)
     if layout is None:
-        layout = Layout(_PATTERNS.get(header.pattern, "line") if header.bscans > 1 else "line")
+        layout = Layout(_PATTERNS.get(header.pattern, "line") if len(ends_mm) > 1 else "line")
     if layout.pattern != "raster":
         return layout
     return attrs.evolve(layout, bscan_um=micrometres(header.bscan_mm) or layout.bscan_um)
