@@ -9,7 +9,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 import attrs
 import numpy as np
 
-from octframe import REGIONS, UNIONS, Boundaries, InputError, Regions, Scan, check_size, unit_range
+from octframe import REGIONS, UNIONS, Boundaries, InputError, Regions, Scan, check_size
+from octframe_formats.linear import scan_of
 from octframe_formats.streams import read_array, read_at
 
 MAX_ARRAYS = 256
@@ -38,7 +39,7 @@ class NpyReader:
             raise InputError(f"{path}: it holds {dtype.name} values, not intensities; save plain numbers")
         check_size(path, shape)
         values = read_at(path, offset, dtype, shape[::-1] if fortran else shape)
-        return Scan(unit_range(values.T if fortran else values))
+        return scan_of(values.T if fortran else values)
 
 
 class NpzLabels:
@@ -92,7 +93,8 @@ class _Array:
     dtype: np.dtype
 
     def is_region(self, scan: tuple[int, int, int]) -> bool:
-        return self.shape == scan or (self.dtype.kind == "b" and len(self.shape) > 1)
+        flat = (1, *self.shape) == scan and self.shape != scan[::2]
+        return self.shape == scan or flat or (self.dtype.kind == "b" and len(self.shape) > 1)
 
     def load(self, shape: tuple[int, ...], kinds: str, advice: str) -> np.ndarray:
         """The values, if they have `shape`. A single B-scan needs no axis of its own."""

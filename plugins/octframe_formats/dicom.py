@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from octframe import InputError, Scan, check_size, unit_range
+from octframe_formats.colours import grey
 from octframe_formats.layout import EYES, Layout, lay_out, micrometres, normal
-from octframe_formats.pictures import grey
 
 _TOMOGRAPHY = "1.2.840.10008.5.1.4.1.1.77.1.5.4"
 _NOMINAL = "file's slice thickness (nominal)"

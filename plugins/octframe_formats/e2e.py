@@ -71,8 +71,6 @@ class _Part:
     @property
     def degrees(self) -> tuple[float | None, float | None]:
         """The angle between A-scans, and that between B-scans."""
-        if not self.bscans:
-            return None, None
         lateral, layout = self.bscans[0].lateral_deg, self.layout
         if not lateral or layout.pattern != "raster" or layout.positions is None:
             return lateral, None
@@ -92,8 +90,7 @@ class E2eReader:
         return list(_parts(path))
 
     def read(self, path: Path, series: str) -> Scan:
-        parts = _parts(path)
-        part = parts[series]
+        part = _parts(path)[series]
         if part.fault:
             raise InputError(f"{path}: {part.fault}; copy or export it again")
         first, count = part.bscans[0], len(part.bscans)
@@ -122,7 +119,6 @@ class E2eReader:
             positions=layout.positions,
             quality=heidelberg.mean_quality(bscan.quality for bscan in part.bscans),
             device_layers=heidelberg.device_layers(heights, depth),
-            origins=_other_scales(part, list(parts.values())),
             device=heidelberg.DEVICE,
             circles=[attrs.evolve(circle, diameter_um=None) for circle in circles],
             lateral_deg=lateral_deg,
@@ -145,13 +141,6 @@ def _parts(path: Path) -> dict[str, _Part]:
         keys = ((b.size, b.circular and f"{b.lateral_deg or 0:.3g}") for b in bscans)
         parts += [_Part(series, [bscans[i] for i in group], with_star, fault) for group in grouped(keys)]
     return numbered(parts)
-
-
-def _other_scales(part: _Part, parts: list[_Part]) -> dict[str, str]:
-    """Marks the spacings that cannot be the same as in the file's first scan."""
-    firsts = (next(filter(None, angles), 0) for angles in zip(*(each.degrees for each in parts), strict=True))
-    angles = zip(("scale", "bscan_scale"), part.degrees, firsts, strict=True)
-    return {name: "differs" for name, own, first in angles if own and abs(own / first - 1) > 0.02}
 
 
 def _eye(series: Series) -> str | None:
@@ -192,9 +181,7 @@ def _aligned(bscan: _Bscan, picture: Floats, lines: dict[str, Floats]) -> tuple[
     depth, ascans = bscan.size
     records = [record for record in bscan.records.get(_ALIGNMENT, ()) if record.size >= 40]
     left, shear, up = struct.unpack("<12xf12xf4xf", records[0].read(40)) if records else (0, 0, 0)
-    if not (
-        0 < abs(left) + abs(shear) + abs(up) and abs(left) < ascans and abs(shear) < 1 and abs(up) < depth
-    ):
+    if not ((left or shear or up) and abs(left) < ascans and abs(shear) < 1 and abs(up) < depth):
         return picture, lines
     from scipy.ndimage import affine_transform
 

@@ -14,8 +14,10 @@ import numpy as np
 
 from octframe import Fundus, InputError, Scan, check_size, list_files, unit_range
 from octframe_formats import heidelberg
+from octframe_formats.colours import grey
 from octframe_formats.layout import EYES, Layout, fundus, grouped, lay_out, micrometres, numbered
-from octframe_formats.pictures import grey, join, only_page
+from octframe_formats.pages import only_page
+from octframe_formats.pictures import join
 from octframe_formats.voxels import beside
 from octframe_formats.xmlfile import has_root, number, read_xml, text, xml_text
 

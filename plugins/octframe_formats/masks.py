@@ -18,7 +18,8 @@ from octframe_formats.legend import (
 )
 from octframe_formats.mask_edges import to_boundaries
 from octframe_formats.metaimage import is_metaimage
-from octframe_formats.pictures import SUFFIXES, pages
+from octframe_formats.pages import pages
+from octframe_formats.pictures import SUFFIXES
 from octframe_formats.volumes import data_files, is_volume, mask_on_scan
 
 
@@ -66,7 +67,7 @@ class MaskLabels:
         if path.is_dir() and (
             files := [file for file in list_files(path) if file.suffix.lower() in SUFFIXES]
         ):
-            check_stack(files)
+            files = check_stack(files)
         count = 0
         for file in files:
             for numbers in self._decoded(file, shape, legend):

@@ -9,13 +9,13 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Circle, InputError, Scan, check_size, thread_count, thread_map
+from octframe import InputError, Scan, check_size, thread_count, thread_map
 from octframe_formats import heidelberg
 from octframe_formats.layout import EYES, Layout, fundus, lay_out, micrometres, numbered
 from octframe_formats.streams import read_at
 
 _FILE_HEADER_BYTES = 2048
-_BSCAN_HEADER = struct.Struct("<12s4x4d2Ifi")
+_BSCAN_HEADER = struct.Struct("<12s4x4d2If")
 _PATTERNS = {3: "raster", 4: "raster", 5: "radial", 6: "radial"}
 _STAR_AND_CIRCLES = 6
 _CHUNK = 2**16  # values that stay in the cache while they are converted
@@ -69,14 +69,14 @@ class VolReader:
         bscans, circular = _scans(path, header)[series]
         image = np.empty((len(bscans), header.depth, header.ascans), np.float32)
         heights = heidelberg.no_heights(len(bscans), header.ascans)
-        ends, quality, shifts = np.empty((len(bscans), 4)), np.empty(len(bscans)), np.empty(len(bscans))
+        ends, quality = np.empty((len(bscans), 4)), np.empty(len(bscans))
 
         def load(indices: np.ndarray) -> None:
             with path.open("rb") as file:
                 for b in indices.tolist():
                     file.seek(header.offset(bscans[b]))
                     block = file.read(header.bscan_header_bytes)
-                    version, *ends[b], count, start, quality[b], shifts[b] = _BSCAN_HEADER.unpack_from(block)
+                    version, *ends[b], count, start, quality[b] = _BSCAN_HEADER.unpack_from(block)
                     if not version.startswith(b"HSF-BS") or start + 4 * count * header.ascans > len(block):
                         raise InputError(f"{path}: the header of B-scan {b} is damaged; export it again")
                     layers = np.frombuffer(block, "<f4", count * header.ascans, start)
@@ -92,13 +92,12 @@ class VolReader:
 
         thread_map(load, np.array_split(np.arange(len(bscans)), min(thread_count(), len(bscans))))
         image.flags.writeable = False  # so the core need not search it for its range
-        eye, ends_mm = EYES.get(header.eye[:2].decode("latin-1")), ends.reshape(-1, 2, 2)
+        eye, ends_mm = EYES.get(header.eye[:2].decode("latin-1")), ends.reshape(-1, 2, 2).clip(-1e9, 1e9)
         lateral_um = micrometres(header.lateral_mm)
         layout = Layout("circle") if circular else _layout(header, ends_mm)
-        circles = (
-            [_circle(header, *row, eye) for row in zip(ends_mm, shifts, strict=True)] if circular else []
-        )
-        if circles and header.pattern == _STAR_AND_CIRCLES:  # the header's spacing is that of the lines
+        with_star = header.pattern == _STAR_AND_CIRCLES
+        circles = [heidelberg.spectralis_circle(*1000 * ends, eye, with_star) for ends in ends_mm if circular]
+        if circles and with_star:  # the header's spacing is that of the lines
             lateral_um = circles[0].diameter_um and pi * circles[0].diameter_um / header.ascans
         picture = read_at(path, _FILE_HEADER_BYTES, np.uint8, (header.fundus_height, header.fundus_width))
         return Scan(
@@ -131,16 +130,6 @@ def _scans(path: Path, header: _Header) -> dict[str, tuple[list[int], bool]]:
         circular[max(header.bscans - 3, 1) :] = True
     star = np.flatnonzero(~circular).tolist(), False
     return numbered([star, *(([b], True) for b in np.flatnonzero(circular).tolist())])
-
-
-def _circle(header: _Header, ends_mm: np.ndarray, shift: float, eye: str | None) -> Circle:
-    """`shift` is the A-scan at which the device starts its sectors, once it has aligned them to the fovea."""
-    with np.errstate(all="ignore"):
-        circle = heidelberg.spectralis_circle(*1000 * ends_mm, eye, header.pattern == _STAR_AND_CIRCLES)
-    if circle.start_deg is None or circle.clockwise is None or not 0 < abs(shift) < header.ascans / 8:
-        return circle
-    turn = 360 * shift / header.ascans * (1 if circle.clockwise else -1)
-    return attrs.evolve(circle, fovea_deg=float(circle.start_deg + turn) % 360)
 
 
 def _layout(header: _Header, ends_mm: np.ndarray) -> Layout:

@@ -7,8 +7,9 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from octframe import InputError, Scan, unit_range
+from octframe import InputError, Scan
 from octframe_formats.layout import raster_positions
+from octframe_formats.linear import scan_of
 from octframe_formats.metaimage import is_metaimage, metaimage_grid
 from octframe_formats.nifti import is_nifti, nifti_grid
 from octframe_formats.nrrd import is_nrrd, nrrd_grid
@@ -37,13 +38,13 @@ class VolumeReader:
 
     def read(self, path: Path, series: str) -> Scan:
         grid = self.grid(path)
-        image = unit_range(grid.load().transpose(grid.axes))
+        image = grid.load().transpose(grid.axes)
         bscan_um, axial_um, lateral_um = (grid.spacings_um[axis] for axis in grid.axes)
         positions = None
         if bscan_um and lateral_um and len(image) > 1 and _shows_anatomy(path, grid):
             across, _, along = (-_directions(grid)[[0, 2], axis] for axis in grid.axes)
             positions = raster_positions(len(image), image.shape[2], along * lateral_um, across * bscan_um)
-        return Scan(
+        return scan_of(
             image,
             axial_um=axial_um,
             lateral_um=lateral_um,

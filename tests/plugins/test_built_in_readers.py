@@ -27,6 +27,11 @@ def folder(tmp_path_factory):
     dicom(root / "a.dcm", VOLUME)
     e2e(root / "a.e2e", VOLUME.astype(np.uint16) + 55 * 1024)
     heyex_xml(root, VOLUME)
+    header = "DimSize = 16 24 5\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n"
+    (root / "a.mha").write_bytes(header.encode() + VOLUME.tobytes())
+    (root / "a.nrrd").write_bytes(
+        b"NRRD0004\ntype: uchar\nsizes: 16 24 5\nencoding: raw\n\n" + VOLUME.tobytes()
+    )
     np.save(root / "a.npy", VOLUME)
     tifffile.imwrite(root / "pages.tiff", VOLUME)
     Image.fromarray(VOLUME[0]).save(root / "a.jpg")

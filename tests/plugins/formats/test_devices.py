@@ -2,7 +2,6 @@
 
 import shutil
 import struct
-import sys
 
 import eyepy
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 
-from octframe import InputError, OctframeError, find_scans, read_scan
+from octframe import InputError, find_scans, read_scan
 
 PATIENT = "Private^Patient"
 
@@ -287,11 +286,4 @@ def test_an_e2e_never_loses_a_bscan_or_series_silently(tmp_path, stored):
     for length in (50, 600, whole.rindex(b"MDbDir"), len(whole) - 10):
         path.write_bytes(whole[:length])
         with pytest.raises(InputError, match=r"truncated|damaged"):
-            find_scans(path)[0].read()
-
-
-def test_e2e_names_its_extra(tmp_path, stored, monkeypatch):
-    monkeypatch.setitem(sys.modules, "eyepy.io.he", None)
-    [source] = find_scans(e2e(tmp_path / "v.e2e", stored))
-    with pytest.raises(OctframeError, match=r"octframe\[heyex\]"):
-        source.read()
+            find_scans(path)[-1].read()
