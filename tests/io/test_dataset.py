@@ -249,6 +249,10 @@ def test_a_row_has_labels_or_regions_or_both(tmp_path, vol, volume):
     rows = "scan,labels,regions,subject,grader,dataset\neye.vol,device,a.npz,s,a,mine\neye.vol,,b.npz,s,b,"
     dataset = load_dataset(listing(tmp_path, rows))
     example = dataset[0]
-    assert (list(example.gradings), list(example.region_gradings), example.dataset) == (["a"], ["a", "b"], "mine")
+    assert (list(example.gradings), list(example.region_gradings), example.dataset) == (
+        ["a"],
+        ["a", "b"],
+        "mine",
+    )
     assert (example.regions.names, example.regions.present) == (("IRF", "PED"), ("IRF",))
     assert dataset.sources[0].label_files() == [tmp_path / "a.npz", tmp_path / "b.npz"]

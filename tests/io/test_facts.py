@@ -43,17 +43,29 @@ def test_correcting_the_lateral_spacing_corrects_the_distance_between_bscans(ang
 
 
 def test_a_circle_grows_with_the_eye():
-    ring = Scan(np.zeros((24, 768)), 4, 14, pattern="circle", circles=[Circle(3422.5)], lateral_deg=np.pi / 64)
-    assert stated(ring, axial_length_mm=26.0).circles[0].diameter_um == pytest.approx(12 * 13.06 * 24.18, 1e-3)
+    ring = Scan(
+        np.zeros((24, 768)), 4, 14, pattern="circle", circles=[Circle(3422.5)], lateral_deg=np.pi / 64
+    )
+    assert stated(ring, axial_length_mm=26.0).circles[0].diameter_um == pytest.approx(
+        12 * 13.06 * 24.18, 1e-3
+    )
 
 
 @pytest.mark.parametrize(
     ("cells", "start", "clockwise"),
-    [("OD,", 270, True), ("OS,", 90, False), ("OD,nitsn", 90, True), ("OS,STINS", 0, True), (",", None, None)],
+    [
+        ("OD,", 270, True),
+        ("OS,", 90, False),
+        ("OD,nitsn", 90, True),
+        ("OS,STINS", 0, True),
+        (",", None, None),
+    ],
 )
 def test_a_picture_is_declared_a_circle(tmp_path, cells, start, clockwise):
     np.save(tmp_path / "ring.npy", np.zeros((24, 768)))
-    (tmp_path / "d.csv").write_text(f"scan,pattern,diameter_um,eye,circle_order\nring.npy,Circle,3460,{cells}")
+    (tmp_path / "d.csv").write_text(
+        f"scan,pattern,diameter_um,eye,circle_order\nring.npy,Circle,3460,{cells}"
+    )
     scan = find_scans(tmp_path / "d.csv")[0].read()
     assert (scan.pattern, scan.circles) == ("circle", (Circle(pytest.approx(3460), start, clockwise),))
     assert scan.lateral_um == pytest.approx(np.pi * 3460 / 768)

@@ -37,7 +37,9 @@ class Threshold:
 @pytest.fixture
 def recipe(tmp_path):
     (tmp_path / "level.txt").write_text("0.25")
-    (tmp_path / "p.yaml").write_text("octframe: 1\nboundaries: [ILM]\nrefine: {use: toy-threshold, file: level.txt}")
+    (tmp_path / "p.yaml").write_text(
+        "octframe: 1\nboundaries: [ILM]\nrefine: {use: toy-threshold, file: level.txt}"
+    )
     with registered(Threshold):
         yield tmp_path / "p.yaml"
 
