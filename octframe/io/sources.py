@@ -231,7 +231,9 @@ def _safe(parts: Sequence[str]) -> str:
     )
     name = name.encode()[:MAX_ID_BYTES].decode(errors="ignore").strip(". ")
     name = re.sub(_DEVICES, r"\1_", name, flags=re.IGNORECASE)
-    return re.sub(r"\.(?=(csv|html|json|js|png|txt|log|md|xlsx)$)", "_", name, flags=re.IGNORECASE) or "scan"
+    return (
+        re.sub(r"\.(?=(csv|html|json|js|png|txt|log|md|xlsx|d)$)", "_", name, flags=re.IGNORECASE) or "scan"
+    )
 
 
 def _folded(name: str) -> str:

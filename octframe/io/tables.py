@@ -139,7 +139,7 @@ def read_table(path: PathLike, required: Sequence[str], *, short_rows: bool = Fa
 
 
 def _sheet(file: Path, table: Candidate, short_rows: bool) -> Sheet:
-    header = [_plain(cell) for cell in table.header]
+    header = [plain_cell(cell) for cell in table.header]
     while not header[-1]:
         header.pop()
     if len(header) > MAX_COLUMNS:
@@ -147,7 +147,7 @@ def _sheet(file: Path, table: Candidate, short_rows: bool) -> Sheet:
     lines: list[int] = []
     rows: list[list[str]] = []
     for line, row in table.rows:
-        if not any(cells := [_plain(cell) for cell in row]):
+        if not any(cells := [plain_cell(cell) for cell in row]):
             continue
         if (len(cells) < len(header) and not short_rows) or any(cells[len(header) :]):
             quote = f", and quote a cell that holds {table.delimiter!r}" if table.delimiter else ""
@@ -170,8 +170,8 @@ def _sheet(file: Path, table: Candidate, short_rows: bool) -> Sheet:
     return Sheet(file, tuple(filter(None, header)), lines, columns, table.delimiter)
 
 
-def _plain(cell: str) -> str:
-    """Undoes the apostrophe that `write_table` adds."""
+def plain_cell(cell: str) -> str:
+    """A cell's text, without the apostrophe that `write_table` may have added."""
     text = cell.strip()
     return text[1:] if text[:1] == "'" and text[1:].startswith(_FORMULA_STARTS) else text
 

@@ -1,0 +1,134 @@
+"""`methods.md`: what APOSTEL 2.0 (Aytulun et al. 2021) asks a paper to report, as far as a run knows it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from inspect import getdoc
+from pathlib import Path
+from typing import Any
+
+from octframe.api.registry import Catalogue, registry
+from octframe.base.errors import counted
+from octframe.base.files import write_atomically
+from octframe.runs.cohort.records import Facts
+from octframe.runs.cohort.stored import Run, StoredScan
+from octframe.runs.cohort.summaries.exams import grouped
+
+_OPEN = """## For the authors to add
+
+The files do not tell these items of APOSTEL 2.0: the number of sites and operators; criteria for inclusion;
+the device's software version; pupil dilation and room light; eye tracking and the number of averaged frames;
+other imaging of the fundus; and whether graders were masked."""
+
+_NAMES = """## Nomenclature
+
+`retina` reaches from the inner limiting membrane (ILM) to Bruch's membrane (BM). RNFL is the retinal nerve
+fibre layer, GCIPL the ganglion cell and inner plexiform layers, INL the inner nuclear layer, OPL the outer
+plexiform layer, ONL the outer nuclear layer, IS and OS the inner and outer segments, and RPE the retinal pigment
+epithelium. IRF and SRF are intraretinal and subretinal fluid, and PED is pigment epithelial detachment, drusen
+included. Thickness is measured along the A-scan, unless a value's name says otherwise."""
+
+_STATISTICS = {
+    "between-eyes.csv": "The difference between eyes is right minus left; its percentage is of the larger value.",
+    "between-visits.csv": "Follow-up volumes were aligned to the eye's first visit by a shift and a turn, and "
+    "compared over their common area. Rates are least-squares slopes per eye, with 95% intervals from Student's t.",
+    "groups.csv": "Groups are summarised by subject, with the mean of a subject's eyes at their first visit. "
+    "Values in doubt were left out.",
+}
+
+
+def write_methods(folder: Path, scans: Sequence[StoredScan], run: Run) -> None:
+    """Write the text, for the tables that are in the folder."""
+    statistics = [text for name, text in _STATISTICS.items() if (folder / name).exists()]
+    parts = [
+        "# Methods\n\nFacts of this run, by the items of APOSTEL 2.0 (Aytulun et al. 2021, Neurology 97:68).",
+        "## Devices and scan protocol",
+        "\n".join(_protocols([scan.facts for scan in scans if scan.facts])),
+        "## Segmentation",
+        "\n".join(_segmentation(run)),
+        "## Grids and measurements",
+        "\n".join(_plugins(run.analysis.get("measurements", ()), registry().measurements)) or "None.",
+        *(
+            f"{_text(n)} is the sum of {', '.join(each)}."
+            for n, each in run.analysis.get("layers", {}).items()
+        ),
+        "## Quality control",
+        "These automatic checks were run on each scan:",
+        "\n".join(_plugins(run.analysis.get("checks", ()), registry().checks)) or "None.",
+        "## Scans included, corrected and excluded",
+        "\n".join(_counts(scans, run)),
+        _NAMES,
+        *(
+            ["## Statistics", *statistics, "Repeated scans of an eye at one visit were averaged."]
+            if statistics
+            else []
+        ),
+        _OPEN,
+    ]
+    write_atomically(folder / "methods.md", "\n\n".join(parts) + "\n")
+
+
+def _text(value: object) -> str:
+    """Text that Markdown leaves as it is."""
+    return re.sub(r"([\\`*_\[\]<>|&#~$])", r"\\\1", " ".join(str(value).split()))
+
+
+def _span(values: Iterable[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    return " to ".join(dict.fromkeys(f"{end(known):.4g}" for end in (min, max))) if known else "unknown"
+
+
+def _protocols(facts: Sequence[Facts]) -> Iterator[str]:
+    yield "| Device | Pattern | B-scans x A-scans x rows | Scans | Axial, um | Lateral, um | Between B-scans, um | Quality |"
+    yield "|---" * 8 + "|"
+    kinds = grouped(
+        facts, lambda f: (f.device or "not stated", f.pattern, f"{f.bscans} x {f.ascans} x {f.depth}")
+    )
+    for kind, own in kinds.items():
+        spans = (_span(getattr(f, n) for f in own) for n in ("axial_um", "lateral_um", "bscan_um", "quality"))
+        yield f"| {' | '.join([*map(_text, kind), str(len(own)), *spans])} |"
+    corrected = sum(f.axial_length_corrected == "yes" for f in facts)
+    yield (
+        f"\nThe lateral scale of {corrected} of {counted(len(facts), 'scan')} was corrected for axial length by "
+        "Bennett's formula."
+    )
+
+
+def _segmentation(run: Run) -> Iterator[str]:
+    yield f"Scans were segmented automatically with {_text(run.model)}.\n"
+    for model in run.models:
+        about = " ".join(_text(model[key]) for key in ("description", "credit") if model.get(key))
+        yield f"- {_text(model['name'])} (SHA-256 {model['sha256'][:16]}): {about}"
+    yield f"- Software: {', '.join(_text(f'{name} {version}') for name, version in run.versions.items())}."
+
+
+def _plugins(entries: Iterable[Mapping[str, Any]], catalogue: Catalogue[type]) -> Iterator[str]:
+    for entry in entries:
+        about = (getdoc(catalogue[entry["use"]]) or "").split("\n\n")[0] if entry["use"] in catalogue else ""
+        settings = "; ".join(f"{name} = {value}" for name, value in entry.items() if name != "use")
+        yield f"- **{entry['use']}.** {' '.join(about.split())}" + (
+            f" ({_text(settings)})" if settings else ""
+        )
+
+
+def _counts(scans: Sequence[StoredScan], run: Run) -> Iterator[str]:
+    statuses, usable = Counter(scan.status for scan in scans), [scan for scan in scans if scan.usable]
+    named = [scan for scan in usable if scan.source.subject]
+    eyes = {
+        (scan.source.subject.casefold(), scan.facts.eye) for scan in named if scan.facts and scan.facts.eye
+    }
+    doubtful = "marked; they stand in all tables" if run.keep_doubtful else "marked, and left out of wide.csv"
+    counts = {
+        "Scans": len(scans),
+        "Excluded, because they could not be read or segmented": statuses["failed"],
+        "Excluded by a grader": statuses["rejected"],
+        "Included without a doubt, or accepted by a grader": statuses["ok"],
+        f"Included with values in doubt ({doubtful})": statuses["review"],
+        "Accepted by a grader": sum(scan.decision == "accepted" for scan in scans),
+        "Corrected by hand": sum(scan.facts.corrected == "yes" for scan in usable if scan.facts),
+    }
+    if named:
+        counts["Subjects included"] = len({(s.source.dataset, s.source.subject.casefold()) for s in named})
+        counts["Their eyes of known side"] = len(eyes)
+    yield "| | Count |\n|---|---|"
+    yield from (f"| {what} | {count} |" for what, count in counts.items())
