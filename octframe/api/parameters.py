@@ -199,10 +199,14 @@ def unstructure(value: Any) -> Any:
     return {"use": value.name, **plain} if kinds_of(type(value)) else plain
 
 
-def with_paths(stage: T, change: Callable[[Path], Path]) -> T:
-    """A stage with each of its `Path` parameters changed."""
-    own: Any = stage
-    paths = {
-        name: value for name in fields_of(own.__class__) if isinstance(value := getattr(own, name), Path)
+def paths_of(stage: Any) -> dict[str, Path]:
+    """A stage's `Path` parameters by name."""
+    return {
+        name: value for name in fields_of(stage.__class__) if isinstance(value := getattr(stage, name), Path)
     }
-    return attrs.evolve(own, **{name: change(path) for name, path in paths.items()}) if paths else stage
+
+
+def with_paths(stage: Any, change: Callable[[Path], Path]) -> Any:
+    """A stage with each of its `Path` parameters changed."""
+    paths = {name: change(path) for name, path in paths_of(stage).items()}
+    return attrs.evolve(stage, **paths) if paths else stage

@@ -10,6 +10,7 @@ A stage may also have:
   extractor or refiner, and `Windows` for a texture descriptor. Classifiers always have it.
 - `pack() -> State`, in place of `fit`, to read the files that its `Path` parameters name. The model stores
   the state, so it needs those files no more.
+- `finds`: the boundaries and the regions that a stage without `fit` gives, as two tuples of names.
 - `subjects`: the names of the subjects that it learned from elsewhere. No test set may have them.
 - `load(state) -> learned`, to check a state that comes from a file and build what runs it. It raises
   `ValueError` for a damaged state. Without it, `learned` is the state.

@@ -12,10 +12,13 @@ from octframe.cli.console import Jobs, progress_bars, say
 
 def command(
     pipeline: Annotated[str, typer.Argument(help="A pipeline file, or a bundled name.")],
-    dataset: Annotated[
-        Path, typer.Argument(help="A table with the columns scan, subject, and labels or regions.")
-    ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
+    dataset: Annotated[
+        Path | None,
+        typer.Argument(
+            help="A table with scan, subject, and labels or regions. Not needed if no stage learns."
+        ),
+    ] = None,
     start: Annotated[
         str | None, typer.Option(metavar="MODEL", help="A model to fine-tune: a file, or a bundled name.")
     ] = None,
@@ -27,15 +30,19 @@ def command(
     """Train a pipeline on labelled scans, and write a model file."""
     import attrs
 
-    from octframe import limit_threads, load_dataset, load_pipeline, save_model, train
+    from octframe import Dataset, limit_threads, load_dataset, load_pipeline, save_model, train
+    from octframe.api.parameters import paths_of
     from octframe.api.registry import locate, registry
     from octframe.pipeline.modelfile import check_storable, model_path
 
     recipe = load_pipeline(pipeline)
     recipe = attrs.evolve(recipe, start=start or recipe.start, seed=recipe.seed if seed is None else seed)
     check_storable(recipe)
-    examples = load_dataset(dataset)
-    inputs = [locate(pipeline, registry().pipelines, OctframeError), dataset]
+    if recipe.learns and not dataset:
+        raise OctframeError(f"{pipeline}: this pipeline learns from labelled scans; name a data set after it")
+    examples = load_dataset(dataset) if dataset else Dataset(())
+    inputs = [locate(pipeline, registry().pipelines, OctframeError), *filter(None, [dataset])]
+    inputs += [path for _, _, stage in recipe.stages() for path in paths_of(stage).values()]
     inputs += [model_path(recipe.start)] if recipe.start else []
     for source in examples.sources:
         inputs += [*source.files(), *source.label_files()]
@@ -45,7 +52,10 @@ def command(
     with limit_threads(jobs), progress_bars() as progress:
         model = train(recipe, examples, progress=progress)
     save_model(model, out)
-    say(f"Trained on {counted(len(examples), 'scan')} of {counted(len(set(examples.subjects)), 'subject')}.")
+    if recipe.learns:
+        say(
+            f"Trained on {counted(len(examples), 'scan')} of {counted(len(set(examples.subjects)), 'subject')}."
+        )
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.2f} MB): {', '.join(model.finds)}")
 
 

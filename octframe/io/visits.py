@@ -53,14 +53,14 @@ def _dates(cells: Sequence[str]) -> dict[str, date]:
     if len(complete) == 2 and complete[0] != complete[1]:
         cell = next(cell for cell in cells if complete[0][cell] != complete[1][cell])
         raise InputError(
-            f"the visit '{cell}' could be {complete[0][cell]} or {complete[1][cell]}, and no other date shows "
-            "whether the day comes first; write the dates as YYYY-MM-DD"
+            f"the visit '{cell}' could be {complete[0][cell]} or {complete[1][cell]}, and no other date "
+            "shows whether the day comes first; write the dates as YYYY-MM-DD"
         )
     dated = any(_YEAR_FIRST.match(c) or _YEAR_LAST.match(c) or readings[0][c] for c in cells)
     if dated and not complete:
         unread = min(([cell for cell in cells if not days[cell]] for days in readings), key=len)
         raise InputError(
-            f"the visit '{unread[0][:40]}' is not a date like the others; write all as YYYY-MM-DD, or all as labels"
+            f"the visit '{unread[0][:40]}' is not a date like the others; write all as YYYY-MM-DD"
         )
     return complete[0] if complete else {}
 

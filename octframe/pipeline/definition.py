@@ -209,7 +209,9 @@ def parse_pipeline(data: Any, place: str, problems: Problems, folder: Path = Pat
             problems.add(places[name], f"'{name}' does not belong in a pipeline of the {task} task")
         elif value is not None:
             values[name] = _structure_key(name, value, KEYS[task][name], places[name], problems)
-    for name in _required(task, given):
+    if task == "boundaries" and not any(map(given.get, ("classifier", "boundaries", "regions"))):
+        values |= _declared_targets(values)
+    for name in _required(task, given | {key: values.get(key) for key in ("boundaries", "regions")}):
         if not given.get(name):
             problems.add(places.get(name, place), f"the {task} task needs a stage under '{name}'")
     if values.get("seed", INVALID) is not INVALID and not 0 <= values["seed"] < 2**31:
@@ -223,8 +225,17 @@ def parse_pipeline(data: Any, place: str, problems: Problems, folder: Path = Pat
     if not (pipeline.learns or pipeline.boundaries or pipeline.regions):
         problems.add(place, "no stage of this pipeline learns, so list what it finds under 'boundaries'")
     if shared := set(pipeline.boundaries) & set(pipeline.regions):
-        problems.add(places["regions"], f"'{min(shared)}' is a boundary and a region; rename one")
+        problems.add(places.get("regions", place), f"'{min(shared)}' is a boundary and a region; rename one")
     return pipeline if len(problems.lines) == before else INVALID
+
+
+def _declared_targets(values: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """The boundaries and regions that the stages say they find."""
+    finds = [getattr(stage, "finds", ((), ())) for slot in SLOTS for stage in _listed(values.get(slot))]
+    return {
+        key: tuple(dict.fromkeys(name for names in finds for name in names[index]))
+        for index, key in enumerate(("boundaries", "regions"))
+    }
 
 
 def _required(task: str, given: Mapping[str, Any]) -> list[str]:

@@ -13,7 +13,7 @@ from octframe.base.files import PathLike
 from octframe.data.scan import Example
 from octframe.io.dataset import load_dataset
 from octframe.pipeline.definition import Pipeline, load_pipeline
-from octframe.pipeline.model import Model
+from octframe.pipeline.model import Model, untrained_model
 from octframe.pipeline.modelfile import check_storable, load_model
 from octframe.tasks import boundary_training, texture_task
 from octframe.tasks.learning import Memo, Trainer, no_memo
@@ -43,6 +43,8 @@ def train(
     except ModelError as error:
         if memo is no_memo:  # a study saves no model, and a script may use this one without saving it
             warnings.warn(str(error), stacklevel=2)
+    if not recipe.learns:
+        return untrained_model(recipe)
     data = load_dataset(examples) if isinstance(examples, str | OsPathLike) else examples
     start = load_model(recipe.start) if recipe.start else None
     if start:

@@ -108,7 +108,7 @@ def test_standard_regions_stay_within_the_retina_and_apart():
     features = stage("toy-lines", extract=lambda self, scan, _: dict.fromkeys(("ILM", "BM"), scan.image))
     with registered(stage("toy-all", refine=everywhere), features):
         recipe |= {"boundaries": ["ILM", "BM"], "features": ["toy-likeness", "toy-lines"]}
-        found = segment(diseased(1).scan, train(recipe, [diseased(2)])).regions
+        found = segment(diseased(1).scan, train(recipe, [])).regions
     assert (found["PED"].sum(), found["IRF"].sum(), found["IRF"][0, 10:30].sum()) == (16, 464, 464)
 
 

@@ -25,9 +25,7 @@ def check_summaries(sources: Sequence[ScanSource], groups: Sequence[str]) -> Non
     """Refuse, before any work, what would stop the tables."""
     _visits(sources)
     if groups and (nameless := [source.id for source in sources if not source.subject]):
-        raise InputError(
-            f"groups count people, and {nameless[0]} has no subject; fill in the column 'subject' of a data set"
-        )
+        raise InputError(f"groups count people, and {nameless[0]} has no subject; give it one in a data set")
 
 
 def write_summaries(folder: Path, scans: Sequence[StoredScan], run: Run) -> dict[str, str]:

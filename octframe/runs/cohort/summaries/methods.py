@@ -24,14 +24,16 @@ _NAMES = """## Nomenclature
 
 `retina` reaches from the inner limiting membrane (ILM) to Bruch's membrane (BM). RNFL is the retinal nerve
 fibre layer, GCIPL the ganglion cell and inner plexiform layers, INL the inner nuclear layer, OPL the outer
-plexiform layer, ONL the outer nuclear layer, IS and OS the inner and outer segments, and RPE the retinal pigment
-epithelium. IRF and SRF are intraretinal and subretinal fluid, and PED is pigment epithelial detachment, drusen
-included. Thickness is measured along the A-scan, unless a value's name says otherwise."""
+plexiform layer, ONL the outer nuclear layer, IS and OS the inner and outer segments, and RPE the retinal
+pigment epithelium. IRF and SRF are intraretinal and subretinal fluid, and PED is pigment epithelial
+detachment, drusen included. Thickness is measured along the A-scan, unless a value's name says otherwise."""
 
 _STATISTICS = {
-    "between-eyes.csv": "The difference between eyes is right minus left; its percentage is of the larger value.",
-    "between-visits.csv": "Follow-up volumes were aligned to the eye's first visit by a shift and a turn, and "
-    "compared over their common area. Rates are least-squares slopes per eye, with 95% intervals from Student's t.",
+    "between-eyes.csv": "The difference between eyes is right minus left, also as a percentage of the larger "
+    "value.",
+    "between-visits.csv": "Follow-up volumes were aligned to the eye's first visit by a shift and a turn, "
+    "and compared over their common area. Rates are least-squares slopes per eye, with 95% confidence "
+    "intervals from Student's t.",
     "groups.csv": "Groups are summarised by subject, with the mean of a subject's eyes at their first visit. "
     "Values in doubt were left out.",
 }
@@ -79,7 +81,9 @@ def _span(values: Iterable[float | None]) -> str:
 
 
 def _protocols(facts: Sequence[Facts]) -> Iterator[str]:
-    yield "| Device | Pattern | B-scans x A-scans x rows | Scans | Axial, um | Lateral, um | Between B-scans, um | Quality |"
+    yield "| Device | Pattern | B-scans x A-scans x rows | Scans " + (
+        "| Axial, um | Lateral, um | Between B-scans, um | Quality |"
+    )
     yield "|---" * 8 + "|"
     kinds = grouped(
         facts, lambda f: (f.device or "not stated", f.pattern, f"{f.bscans} x {f.ascans} x {f.depth}")
@@ -89,8 +93,8 @@ def _protocols(facts: Sequence[Facts]) -> Iterator[str]:
         yield f"| {' | '.join([*map(_text, kind), str(len(own)), *spans])} |"
     corrected = sum(f.axial_length_corrected == "yes" for f in facts)
     yield (
-        f"\nThe lateral scale of {corrected} of {counted(len(facts), 'scan')} was corrected for axial length by "
-        "Bennett's formula."
+        f"\nThe lateral scale of {corrected} of {counted(len(facts), 'scan')} was corrected for axial "
+        "length by Bennett's formula."
     )
 
 
