@@ -15,10 +15,10 @@ def command(
     ] = None,
     forms: Annotated[
         list[str] | None,
-        typer.Option("--as", metavar="csv|png|nifti", help="The form, csv by default. Repeatable."),
+        typer.Option("--as", metavar="csv|png|nifti|dicom", help="The form, csv by default. Repeatable."),
     ] = None,
 ) -> None:
-    """Write boundaries as CSV, or layers as PNG or NIfTI masks, to view or correct."""
+    """Write boundaries as CSV or DICOM, or layers and regions as masks, to view or correct."""
     from octframe.runs.cohort.export import export_results
 
     with progress_bars() as progress:

@@ -29,20 +29,24 @@ def command(
     import numpy as np
 
     from octframe import load_model, probability_maps, read_scan
-    from octframe.base.files import replacing, write_atomically
     from octframe.data.pictures import to_png
     from octframe.pipeline.modelfile import model_path
+    from octframe.runs.output import output_folder
 
     arrays, picture = out / "maps.npz", out / "maps.png"
-    inputs = {scan.resolve(), model_path(model).resolve()}
-    if inputs & {out.resolve(), arrays.resolve(), picture.resolve()}:
+    if out.resolve() == scan.resolve():
         raise OctframeError(f"{out}: writing here would change an input; give -o another folder")
     loaded = load_model(model)
     seen, maps = probability_maps(read_scan(scan, axial_um=axial_um, lateral_um=lateral_um), loaded, bscan)
     image, chances = seen.image[0], maps.values[:, 0]
-    with replacing(arrays) as partial:
-        np.savez_compressed(partial, image=image, probabilities=chances, classes=np.array(loaded.classes))
-    write_atomically(picture, to_png(_sheet([("B-scan", image), *zip(loaded.classes, chances, strict=True)])))
+    sheet = _sheet([("B-scan", image), *zip(loaded.classes, chances, strict=True)])
+    names, inputs = (arrays.name, picture.name), (scan, model_path(model))
+    with output_folder(out, "maps", names, inputs) as output, output.replacing() as staged:
+        classes = np.array(loaded.classes)
+        np.savez_compressed(staged / arrays.name, image=image, probabilities=chances, classes=classes)
+        (staged / picture.name).write_bytes(to_png(sheet))
+    for path in output.edited:
+        say(f"A result that was edited is now {path}")
     say(f"Wrote {arrays} and {picture}: {', '.join(loaded.classes)}")
 
 

@@ -20,7 +20,7 @@ from octframe.api.registry import UNPACKAGED, Catalogue, Package, kinds_of, regi
 from octframe.base.errors import OctframeError
 from octframe.base.files import PathLike
 from octframe.base.sourcecode import class_digest, package_digest
-from octframe.io.inputs import find_reader
+from octframe.io.readers import find_reader
 from octframe.io.sources import LabelSource, ScanSource
 from octframe.pipeline.definition import Pipeline
 from octframe.pipeline.model import Model
@@ -133,7 +133,7 @@ class Provenance:
         """Changes with the code that reads a scan, and with what the user stated about it."""
         first = source.files()[:1] if source.path.is_dir() else [source.path]
         readers = [self._reader(path, registry().scan_readers) for path in first]
-        return digest(source.series, stated_facts(source), readers)
+        return digest(source.series, source.stated, source.origins, readers)
 
     def scan(self, source: ScanSource) -> str:
         """Changes with a scan's files, and with `reading`."""
@@ -143,7 +143,12 @@ class Provenance:
         """Changes with a scan's label files, their legends, named or not, and the code that reads them."""
         paths = source.label_files()
         readers = {self._reader(path, registry().label_readers) for path in paths}
-        return digest(checksum(paths), sorted(readers), [labels.grader for labels in source.labels])
+        return digest(
+            checksum(paths),
+            sorted(readers),
+            [each.grader for each in (*source.labels, *source.regions)],
+            len(source.labels),
+        )
 
     def file(self, path: Path, legend: Path | None = None) -> str:
         """As `labels`, for one label file or folder of masks."""
@@ -199,12 +204,6 @@ def model_checksum(source: Model | PathLike, loaded: Model) -> str:
             loaded.pipeline.to_dict(), loaded.states, loaded.features, loaded.boundaries, loaded.regions
         )
     return checksum([model_path(source)])
-
-
-def stated_facts(source: ScanSource) -> dict[str, Any]:
-    """The fields of a source that change how its scan is read, as plain values."""
-    others = {"id", "path", "series", "fovea", "subject", "columns", "labels", "dataset", "visit"}
-    return {name: value for name, value in attrs.asdict(source).items() if name not in others}
 
 
 def _installed(names: Iterable[str]) -> list[metadata.Distribution]:

@@ -1,69 +1,106 @@
-"""The files through which a scan's boundaries go out to an editor and come back."""
+"""Reading a correction file as the points and pixels that its author changed.
 
-import shutil
-from collections.abc import Collection
+A file is usually an edited copy of a result. So it is compared with the result that it was copied from, its
+baseline, and only the differences count. What a file changes is worked out once, and kept under its checksum,
+so that a later model does not change its meaning.
+"""
+
+from collections.abc import Iterator
 from pathlib import Path
+
+import attrs
+import numpy as np
 
 from octframe.base.errors import InputError
 from octframe.data.boundaries import BOUNDARIES, Boundaries
-from octframe.io.inputs import read_labels
-from octframe.runs.cohort.checksums import is_edited
+from octframe.data.correction import Correction, Points
+from octframe.data.regions import Regions
+from octframe.runs.cohort import arrays, masks
+from octframe.runs.cohort.editable import is_mask
+from octframe.runs.cohort.given import Given, read_given
+from octframe.runs.provenance import digest
 
-CORRECTED = "corrected"
-TABLE, MASKS, NIFTI_MASK = EDITABLE = ("boundaries.csv", "masks", "mask.nii.gz")
-LEGEND = "legend.csv"
-LEDGER = "exported.sha256"
+HISTORY = ".corrections"
+
+Shape = tuple[int, int, int]
+
+_SAME_PX, _SAME_IN_MASK_PX = 0.006, 0.501  # how far saving can move a point that was left alone
 
 
-def find_correction(folder: Path) -> Path | None:
-    """A scan's correction: a file or folder named `corrected`, or an export that has been edited."""
-    named = [
-        path
-        for path in sorted(folder.iterdir() if folder.is_dir() else ())
-        if path.name.lower().startswith(CORRECTED) and not path.name.lower().endswith(("~", ".bak"))
-    ]
-    found = named + [folder / name for name in EDITABLE if is_edited(folder / name, folder / LEDGER)]
-    if len(found) > 1:
+@attrs.frozen(eq=False)
+class Baseline:
+    """A result that someone may have copied. `drawn` is what correction files had changed in it."""
+
+    boundaries: Boundaries
+    regions: Regions
+    drawn: Correction
+
+    def file(self) -> dict[str, bytes]:
+        """Its name in a scan's folder, and its content."""
+        content = arrays.pack_segmentation(Boundaries(self.boundaries.depths), self.regions)
+        packed = arrays.to_npz(content | arrays.pack_correction(self.drawn))
+        return {f"{HISTORY}/baseline-{digest(packed)[:16]}.npz": packed}
+
+
+def stored_baselines(folder: Path, shape: Shape) -> Iterator[Baseline]:
+    for path in sorted((folder / HISTORY).glob("baseline-*.npz")):
+        content = arrays.read_npz(path)
+        if (drawn := arrays.unpack_correction(content)).shape == shape:
+            yield Baseline(*arrays.unpack_segmentation(content), drawn)
+
+
+@attrs.frozen(eq=False)
+class Meaning:
+    """What a correction file changes. In format 1, it also fixed the rest of its boundaries: `whole`."""
+
+    drawn: Correction
+    whole: Boundaries = attrs.Factory(Boundaries)
+
+    def file(self, checksum: str) -> dict[str, bytes]:
+        """Its name in a scan's folder, and its content."""
+        content = arrays.pack_segmentation(self.whole, Regions()) | arrays.pack_correction(self.drawn)
+        return {f"{HISTORY}/{checksum[:16]}.npz": arrays.to_npz(content)}
+
+
+def stored_meaning(folder: Path, checksum: str, shape: Shape) -> Meaning | None:
+    content = arrays.read_npz(folder / HISTORY / f"{checksum[:16]}.npz")
+    if content and (drawn := arrays.unpack_correction(content)).shape == shape:
+        return Meaning(drawn, arrays.unpack_segmentation(content)[0])
+    return None
+
+
+def read_correction(path: Path, scan: Path, current: Baseline) -> tuple[Meaning, Baseline]:
+    """What a file changes, and its baseline: of the exported results and the `current` one, the nearest."""
+    shape = current.drawn.shape
+    given = read_given(path, scan, shape, current.boundaries.names)
+    if not given.regions and not set(given.boundaries) & {*current.boundaries, *BOUNDARIES}:
         raise InputError(
-            f"{folder}: {' and '.join(path.name for path in found)} are each a correction; "
-            "keep the one that counts, and move the others out of this folder"
+            f"{path}: it has {', '.join(given.boundaries) or 'no boundary'}, which corrects nothing; "
+            f"use the names {', '.join(current.boundaries)}"
         )
-    return found[0] if found else None
+    candidates = (each for group in (stored_baselines(path.parent, shape), [current]) for each in group)
+    pairs = ((_changes(given, baseline, is_mask(path)), baseline) for baseline in candidates)
+    drawn, baseline = min(pairs, key=lambda pair: _size(pair[0]))
+    return Meaning(drawn), baseline
 
 
-def legend_of(correction: Path) -> Path | None:
-    """The exported legend, if the correction is a mask."""
-    legend = correction.with_name(LEGEND)
-    return legend if _is_mask(correction) and legend.exists() else None
+def _size(correction: Correction) -> int:
+    return sum(each.index.size for each in (*correction.boundaries.values(), *correction.regions.values()))
 
 
-def read_correction(
-    path: Path, shape: tuple[int, int, int], names: Collection[str]
-) -> tuple[Boundaries, float]:
-    """A correction of the boundaries `names`, and how far saving it can move a point that was left alone."""
-    lines = read_labels(path, shape, legend_of(path))
-    if not set(lines) & {*names, *BOUNDARIES}:
-        raise InputError(
-            f"{path}: it has {', '.join(lines) or 'no boundary'}, which corrects nothing; "
-            f"use the names {', '.join(names)}"
-        )
-    return lines, 0.501 if _is_mask(path) else 0.006
-
-
-def _is_mask(correction: Path) -> bool:
-    return correction.suffix.lower() not in (".csv", ".tsv", ".npz", ".mat", ".xml")
-
-
-def remove_exports(folder: Path, trash: Path) -> None:
-    """Remove the exported boundaries that nobody has edited, since they are about to be out of date."""
-    for path in (folder / name for name in EDITABLE):
-        if path.exists() and not is_edited(path, folder / LEDGER):
-            discard(path, trash)
-
-
-def discard(path: Path, trash: Path) -> None:
-    """Remove a file or a folder in one step, by way of the free path `trash`."""
-    if path.is_dir():
-        shutil.rmtree(path.rename(trash))
-    else:
-        path.unlink()
+def _changes(given: Given, baseline: Baseline, mask: bool) -> Correction:
+    shape, lines, pixels = baseline.drawn.shape, {}, {}
+    for name, depth in given.boundaries.depths.items():
+        before = baseline.boundaries.depths.get(name, np.full_like(depth, np.nan))
+        same = np.isclose(depth, before, 0, _SAME_IN_MASK_PX if mask else _SAME_PX, equal_nan=True)
+        if mask and name in baseline.boundaries:
+            same |= np.isnan(depth) & ~masks.shows(baseline.boundaries, name, shape[1])
+        named = given.named & (~same | baseline.drawn.drawn(name))
+        lines[name] = Points.where(named, np.where(same, before, depth))
+    shown = masks.without_overlaps(baseline.regions) if mask else baseline.regions
+    for name, inside in given.regions.masks.items():
+        named = inside ^ shown[name] if name in shown else inside.copy()
+        named[:, 0, 0] |= name not in shown  # it was looked for, also in a B-scan where there is none
+        named |= baseline.drawn.drawn(name) if name in baseline.drawn.regions else False
+        pixels[name] = Points.where(named & (given.named & given.regions.known_at(name))[:, None], inside)
+    return Correction(shape, lines, pixels)

@@ -6,27 +6,21 @@ from pathlib import Path
 import attrs
 import numpy as np
 
+from octframe.api.registry import registry
 from octframe.api.stages import Progress, no_progress
 from octframe.base.errors import InputError, OctframeError, suggest
-from octframe.base.files import PathLike
+from octframe.base.files import PathLike, write_atomically
 from octframe.data.boundaries import Boundaries
+from octframe.data.regions import Regions
 from octframe.data.scan import Scan
 from octframe.io.tables import write_table
-from octframe.runs.cohort import masks
-from octframe.runs.cohort.checksums import checksum, enter, is_edited, stamp
-from octframe.runs.cohort.corrections import (
-    LEDGER,
-    LEGEND,
-    MASKS,
-    NIFTI_MASK,
-    TABLE,
-    discard,
-    find_correction,
-    legend_of,
-)
-from octframe.runs.cohort.jobs import Failed
-from octframe.runs.cohort.output import Output, holding
-from octframe.runs.cohort.records import BOUNDARIES, Record, read_boundaries, read_record
+from octframe.runs.cohort import editable, masks
+from octframe.runs.cohort.arrays import BOUNDARIES
+from octframe.runs.cohort.editable import LEGEND, REGION_LEGEND
+from octframe.runs.cohort.jobs import Failed, current_baseline
+from octframe.runs.cohort.migration import upgrade_folder
+from octframe.runs.cohort.records import read_record, read_result
+from octframe.runs.output import Output, output_folder
 
 FORMS = ("csv", "png", "nifti")
 
@@ -43,10 +37,24 @@ class Exported:
 def export_results(
     out: PathLike, *ids: str, forms: str | Collection[str] = "csv", progress: Progress = no_progress
 ) -> Exported:
-    """Write the results of some scans in `out`, or of all, into their folders as "csv", "png" or "nifti"."""
+    """Write scans' results into their folders in a form that other programs open. This is `octframe export`.
+
+    Args:
+        out: The output folder of `segment_cohort`.
+        ids: The scans to export. The default is all.
+        forms: "csv", "png", "nifti", "dicom", or the name of any label reader that has `write_labels`.
+        progress: Called with a task's name, and how much of how much is done.
+
+    Example:
+        ```python
+        print(octframe.export_results("out", "scan", forms=("csv", "nifti")).written)
+        ```
+    """
     root, wanted = Path(out), {form.lower() for form in ([forms] if isinstance(forms, str) else forms)}
-    for form in wanted - set(FORMS):
-        raise InputError(f"there is no export as '{form}'; {suggest(form, FORMS)}")
+    readers = registry().label_readers
+    offered = {*FORMS, *(name for name in readers if hasattr(readers[name], "write_labels"))}
+    for form in wanted - offered:
+        raise InputError(f"there is no export as '{form}'; {suggest(form, offered)}")
     known = [
         path.name for path in sorted(root.iterdir()) if (path / BOUNDARIES).is_file() and read_record(path)
     ]
@@ -58,7 +66,7 @@ def export_results(
     kept: list[Path] = []
     failed = []
     chosen = list(dict.fromkeys(ids or known))
-    with holding(root) as output:
+    with output_folder(root, "export") as output:
         for count, id in enumerate(chosen, 1):
             try:
                 for path, new in _export(output, id, wanted):
@@ -72,24 +80,29 @@ def export_results(
 def _export(output: Output, id: str, forms: set[str]) -> Iterable[tuple[Path, bool]]:
     """Each of a scan's exports, and whether it was written."""
     folder = output.root / id
-    record = read_record(folder)
-    if not record or not record.has_files(folder, BOUNDARIES):
+    record, exports = upgrade_folder(folder), editable.exports_of(folder)
+    if not record or not record.has_arrays(folder):
         raise InputError(f"{folder}: its results are not whole; run octframe segment again")
-    boundaries = read_boundaries(folder)
+    facts = read_result(folder).facts
+    shown = current_baseline(folder, record, (facts.bscans, facts.depth, facts.ascans))
     with output.staging() as staged:
-        if "csv" in forms:
-            _write_csv(staged / TABLE, boundaries)
+        if "csv" in forms and shown.boundaries:
+            _write_csv(staged / editable.TABLE, shown.boundaries)
         if forms - {"csv"}:
-            _write_masks(staged, _scan(record, id), boundaries, forms)
-            _check_legend(folder, staged / LEGEND)
-        files = sorted(staged.iterdir(), key=lambda path: (path.name != LEGEND, path.name))
-        fresh = [path for path in files if not is_edited(folder / path.name, folder / LEDGER)]
-        enter(folder / LEDGER, fresh)
-        for path in fresh:
-            if (folder / path.name).is_dir():
-                discard(folder / path.name, output.trash)
-            path.replace(folder / path.name)
-    return [(folder / path.name, path in fresh) for path in files]
+            scan = record.read_scan(id)
+            if forms & {"png", "nifti"}:
+                _write_masks(staged, scan, shown.boundaries, shown.regions, forms)
+                _check_legends(folder, staged)
+            for form in sorted(forms - set(FORMS)):
+                registry().label_readers[form].write_labels(staged, scan, shown.boundaries)  # type: ignore[attr-defined]
+        names = sorted(
+            (path.name for path in staged.iterdir()), key=lambda name: ("legend" not in name, name)
+        )
+        fresh = [name for name in names if not exports.is_edited(name)]
+        for name, content in shown.file().items():
+            write_atomically(folder / name, content)
+        exports.publish(staged, fresh)
+    return [(folder / name, name in fresh) for name in names]
 
 
 def _write_csv(path: Path, boundaries: Boundaries) -> None:
@@ -102,37 +115,38 @@ def _write_csv(path: Path, boundaries: Boundaries) -> None:
     write_table(path, ("bscan", "ascan", *boundaries), rows)
 
 
-def _write_masks(folder: Path, scan: Scan, boundaries: Boundaries, forms: set[str]) -> None:
-    layers = masks.mask_layers(boundaries.names)
-    if not layers:
-        raise InputError("a single boundary encloses no layer; export it as csv")
-    mask = masks.to_mask(boundaries, scan.shape[1], layers)
-    write_table(folder / LEGEND, ("value", "layer"), masks.legend_rows(layers))
-    if "png" in forms:
-        masks.write_pngs(folder / "images", folder / MASKS, scan, mask, layers)
-    if "nifti" in forms:
-        masks.write_nifti(folder / "image.nii.gz", scan, (scan.image.clip(0, 1) * 255 + 0.5).astype(np.uint8))
-        masks.write_nifti(folder / NIFTI_MASK, scan, mask)
-
-
-def _scan(record: Record, id: str) -> Scan:
-    """The scan that gave the results."""
-    source = record.source(id)
-    try:
-        same = stamp(source.files()) == record.stamp or checksum(source.files()) == record.sha256
-    except OSError:
-        same = False
-    if not same:
-        raise InputError(f"{source.path}: it has moved or changed; run octframe segment on it again")
-    return source.read()
-
-
-def _check_legend(folder: Path, new: Path) -> None:
-    """A mask that is being corrected must keep the legend that it was exported with."""
-    correction = find_correction(folder)
-    legend = correction and legend_of(correction)
-    if legend and legend.read_bytes() != new.read_bytes():
-        raise InputError(
-            f"{legend}: it explains the correction {correction}, and a new mask would need another; "
-            "export as csv"
+def _write_masks(folder: Path, scan: Scan, boundaries: Boundaries, regions: Regions, forms: set[str]) -> None:
+    layers, painted = masks.mask_layers(boundaries.names), []
+    if layers:
+        write_table(folder / LEGEND, ("value", "layer"), masks.legend_rows(layers))
+        mask = masks.to_mask(boundaries, scan.shape[1], layers)
+        painted.append((mask, layers, editable.MASKS, editable.NIFTI_MASK))
+    if labels := masks.region_labels(regions.names):
+        write_table(folder / REGION_LEGEND, ("value", "region"), masks.legend_rows(labels))
+        painted.append(
+            (masks.regions_to_mask(regions), labels, editable.REGION_MASKS, editable.NIFTI_REGIONS)
         )
+    if not painted:
+        raise InputError("a single boundary encloses no layer; export it as csv")
+    if "png" in forms:
+        masks.write_images(folder / "images", scan)
+    if "nifti" in forms:
+        masks.write_nifti(
+            folder / editable.NIFTI_IMAGE, scan, (scan.image.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+        )
+    for mask, labels, pictures, volume in painted:
+        if "png" in forms:
+            masks.write_pngs(folder / pictures, mask, labels)
+        if "nifti" in forms:
+            masks.write_nifti(folder / volume, scan, mask)
+
+
+def _check_legends(folder: Path, staged: Path) -> None:
+    """A mask that is being corrected must keep the legend that it was exported with."""
+    for correction in editable.find_corrections(folder)[0]:
+        legend = editable.legend_of(correction)
+        if legend and (new := staged / legend.name).exists() and legend.read_bytes() != new.read_bytes():
+            raise InputError(
+                f"{legend}: it explains the correction {correction}, and a new mask would need another; "
+                "export as csv"
+            )

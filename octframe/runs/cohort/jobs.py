@@ -1,61 +1,54 @@
-"""Reading, segmenting and measuring one scan. It writes nothing, so it may die at any time."""
+"""Reading, segmenting, correcting and measuring one scan. It writes nothing, so it may die at any time."""
 
 from collections.abc import Mapping
 from hashlib import sha256
-from math import isfinite
 from pathlib import Path
 
 import attrs
-import numpy as np
 
+from octframe.api.results import Profile
 from octframe.base.errors import InputError, OctframeError
-from octframe.data.boundaries import Boundaries
-from octframe.data.scan import Example, Scan
+from octframe.data.correction import Correction, in_depth_order
+from octframe.data.regions import Regions
+from octframe.data.scan import Scan
 from octframe.data.segmented import Segmented, Source
 from octframe.io.sources import ScanSource
-from octframe.measure import Measured
-from octframe.measure.analysis import load_analysis
-from octframe.measure.measuring import analyse
-from octframe.runs.cohort.checksums import checksum
-from octframe.runs.cohort.corrections import read_correction
-from octframe.runs.cohort.overriding import override
-from octframe.runs.cohort.records import (
-    BOUNDARIES,
-    CONFIDENCE,
-    RESULT,
-    Facts,
-    Record,
-    Result,
-    read_boundaries,
-    to_json,
-    to_npz,
-)
+from octframe.runs.cohort.arrays import read_boundaries, read_regions
+from octframe.runs.cohort.corrections import Baseline, Meaning, read_correction, stored_meaning
+from octframe.runs.cohort.editable import CORRECTED, DECISION, EDITABLE, EDITS, checksum_of, find_corrections
+from octframe.runs.cohort.records import Record, read_result, read_uncorrected
+from octframe.runs.cohort.results import result_files
 from octframe.runs.cohort.settings import DEVICE, Settings
+from octframe.runs.cohort.state import ScanState, read_saved, unpack_decision, unpack_edits
+from octframe.runs.provenance import checksum
 from octframe.tasks.segmentation import apply_models, boundary_model
 
 
 @attrs.frozen(eq=False)
 class Job:
-    """A scan to do.
+    """A scan to process.
 
     Attributes:
         record: What is to decide its results.
-        earlier: Its folder, if the boundaries there still hold.
+        earlier: The record of the results in its folder, if they are whole and of the same scan.
+        reuse: Whether their uncorrected segmentation still holds.
     """
 
     source: ScanSource
+    folder: Path
     record: Record
-    correction: Path | None
-    earlier: Path | None
+    earlier: Record | None = None
+    reuse: bool = False
 
 
 @attrs.frozen(eq=False)
 class Done:
-    """A scan's results, as the content of each file."""
+    """A scan's results, as the content of each file. `history` is what to keep about its corrections."""
 
     id: str
     record: Record
-    files: Mapping[str, bytes]
+    files: Mapping[str, bytes | Profile]
+    history: Mapping[str, bytes]
 
 
 @attrs.frozen
@@ -77,116 +70,122 @@ def failure(source: ScanSource, error: BaseException) -> Failed:
     return Failed(source.id, " ".join(reason.split("\n")))
 
 
-def do(job: Job, settings: Settings) -> Done | Failed:
+def process_scan(job: Job, settings: Settings) -> Done | Failed:
     """The scan's results, or why there are none."""
     try:
-        return _results(job, settings)
+        return _process(job, settings)
     except (Exception, SystemExit) as error:
         return failure(job.source, error)
 
 
-def _results(job: Job, settings: Settings) -> Done:
-    source = job.source
+def _process(job: Job, settings: Settings) -> Done:
+    source, folder = job.source, job.folder
     content = job.record.sha256 or checksum(source.files())
-    scan = source.read()
-    segmented = _segmented(job, scan, settings)
-    boundaries = segmented.boundaries
-    measured = analyse(
-        segmented, load_analysis(), source.fovea, texture=settings.texture, vascularity=settings.vascularity
+    (found, strays), saved = find_corrections(folder), read_saved(folder)
+    scan = with_unused_files(source.read(), [path.name for path in strays])
+    if job.earlier and job.reuse:
+        base = Segmented(scan, *read_uncorrected(folder, job.earlier), read_result(folder).sources)
+    else:
+        base = _segment(source, scan, settings)
+    sums = {path.name: checksum_of(path) for path in found}
+    meanings, history = _read_corrections(job, base, sums, saved.get(EDITS))
+    state = ScanState(
+        source.id,
+        base,
+        content,
+        settings.analysis,
+        source.fovea,
+        {sums[name]: meaning for name, meaning in meanings.items()},
+        unpack_edits(folder, saved.get(EDITS), scan.shape, {sums[n]: m for n, m in meanings.items()}),
+        unpack_decision(folder, saved.get(DECISION)),
     )
-    reasons = list(measured.doubts)
-    rows = [
-        [
-            row.layer,
-            row.region,
-            row.measure,
-            _known(row.value),
-            row.unit,
-            row.coverage,
-            row.settings,
-            row.status,
-        ]
-        for row in measured.rows
+    used = [name for name, m in meanings.items() if m.drawn or m.whole or name not in EDITABLE]
+    files = result_files(state, used + ["the editor"] * bool(state.edits), source.path.name, settings)
+    sums |= {path.name: "" for path in strays} | {name: sha256(saved[name]).hexdigest() for name in saved}
+    return Done(source.id, attrs.evolve(job.record, sha256=content, corrections=sums), files, history)
+
+
+def with_unused_files(scan: Scan, names: list[str]) -> Scan:
+    """The scan with a warning for each file in its folder that looks like a correction and is none."""
+    warnings = [
+        f"{name} in its results folder is not used; to use it as a correction, put '{CORRECTED}' in its "
+        "name, or else move it out"
+        for name in names
     ]
-    facts = _facts(scan, boundaries, measured, corrected=job.correction is not None)
-    files = {RESULT: to_json(Result(reasons, "; ".join(reasons), facts, rows))}
-    if settings.report:
-        from octframe.report.scan_page import scan_report
-
-        notes = {"file": source.path.name, "model": settings.name}
-        notes |= {"corrected in": job.correction.name} if job.correction else {}
-        files |= scan_report(source.id, scan, boundaries, measured, doubts=reasons, notes=notes)
-    if boundaries.confidence:
-        files[CONFIDENCE] = to_npz(boundaries.confidence)
-    files[BOUNDARIES] = to_npz(boundaries.depths)
-    record = attrs.evolve(
-        job.record,
-        sha256=content,
-        boundaries_sha256=sha256(files[BOUNDARIES]).hexdigest(),
-        files={name: len(content) for name, content in files.items()},
-    )
-    return Done(source.id, record, files)
+    return attrs.evolve(scan, warnings=(*scan.warnings, *warnings)) if names else scan
 
 
-def _segmented(job: Job, scan: Scan, settings: Settings) -> Segmented:
-    """The models' results, overridden by the device's, the labels' and the correction's."""
-    if job.earlier:
-        return Segmented(scan, read_boundaries(job.earlier), sources=settings.sources())
-    result = (
-        apply_models(scan, [*map(boundary_model, settings.models)]) if settings.models else Segmented(scan)
-    )
+def _segment(source: ScanSource, scan: Scan, settings: Settings) -> Segmented:
+    """The models' results, with the device's layers and the labels in their place."""
+    models = [*map(boundary_model, settings.models)]
+    result = apply_models(scan, models) if models else Segmented(scan)
     for name in settings.given:
-        given = _given(name, job.source, scan)
-        source = Source("device" if name == DEVICE else "labels")
-        result = attrs.evolve(
-            override(result, given), sources={**result.sources, **dict.fromkeys(given, source)}
+        given = _device(source, scan) if name == DEVICE else _labels(source, scan)
+        lines, regions = result.boundaries, result.regions.only(set(result.regions) - set(given.regions))
+        confidence = {key: value for key, value in lines.confidence.items() if key not in given.boundaries}
+        origin = Source("device" if name == DEVICE else "labels")
+        result = Segmented(
+            scan,
+            in_depth_order({**lines.depths, **given.boundaries.depths}, confidence),
+            Regions({**regions.masks, **given.regions.masks}, {**regions.known, **given.regions.known}),
+            {**result.sources, **dict.fromkeys((*given.boundaries, *given.regions), origin)},
         )
-    if job.correction:
-        result = override(result, *read_correction(job.correction, scan.shape, result.boundaries.names))
     return result
 
 
-def _given(name: str, source: ScanSource, scan: Scan) -> Boundaries:
-    if name == DEVICE:
-        if not scan.device_layers:
-            raise InputError(f"{source.path}: it holds no layers of the device; segment it with a model")
-        return scan.device_layers
-    if not source.labels:
-        raise InputError(f"{source.path}: it has no labels; name them in a data set's column 'labels'")
-    labels = Example(scan, source.read_gradings(scan), source.subject).labels
-    if not labels.known_names:
+def _device(source: ScanSource, scan: Scan) -> Segmented:
+    if not scan.device_layers:
+        raise InputError(f"{source.path}: it holds no layers of the device; segment it with a model")
+    return Segmented(scan, scan.device_layers)
+
+
+def _labels(source: ScanSource, scan: Scan) -> Segmented:
+    if not source.labels and not source.regions:
+        raise InputError(f"{source.path}: it has no labels; name them in a data set's 'labels' or 'regions'")
+    example = source.read_example(scan)
+    if not example.labels.known_names and not example.regions:
         raise InputError(f"{source.path}: its labels are empty; segment it with a model")
-    return labels
+    return Segmented(scan, example.labels.within(scan.shape[1]), example.regions)
 
 
-def _facts(scan: Scan, boundaries: Boundaries, measured: Measured, corrected: bool) -> Facts:
-    bscans, depth, ascans = scan.shape
-    sure = [value[np.isfinite(boundaries[name])] for name, value in boundaries.confidence.items()]
-    count, fovea, in_um = sum(map(len, sure)), measured.fovea, measured.unit == "um"
-    return Facts(
-        corrected="yes" if corrected else "no",
-        pattern=scan.pattern,
-        bscans=bscans,
-        depth=depth,
-        ascans=ascans,
-        eye=scan.eye,
-        eye_from=scan.origins.get("eye"),
-        axial_um=_known(scan.axial_um),
-        axial_from=scan.origins.get("axial_um"),
-        lateral_um=_known(scan.lateral_um),
-        lateral_from=scan.origins.get("lateral_um"),
-        bscan_um=_known(scan.bscan_um),
-        bscan_from=scan.origins.get("bscan_um"),
-        quality=_known(scan.quality and round(scan.quality, 2)),
-        confidence=round(float(sum(map(np.sum, sure))) / count, 3) if count else None,
-        fovea_bscan=round(float(fovea.bscan), 2) if fovea else None,
-        fovea_ascan=round(float(fovea.ascan), 2) if fovea else None,
-        fovea_from=fovea.origin if fovea else None,
-        central_retina_um=_known(measured.value("retina", "central")) if in_um else None,
-        subfoveal_retina_um=_known(measured.value("retina", "subfoveal")) if in_um else None,
-        subfoveal_choroid_um=_known(measured.value("choroid", "subfoveal")) if in_um else None,
-    )
+def _read_corrections(
+    job: Job, base: Segmented, sums: Mapping[str, str], edits: bytes | None
+) -> tuple[dict[str, Meaning], dict[str, bytes]]:
+    """What each correction file changes, and the files that record it for those that are new."""
+    meanings, history = {}, {}
+    for name, content in sums.items():
+        if not (meaning := stored_meaning(job.folder, content, base.scan.shape)):
+            if job.earlier:
+                current = current_baseline(job.folder, job.earlier, base.scan.shape)
+            else:
+                shown = unpack_edits(job.folder, edits, base.scan.shape, {}).apply(base)
+                current = Baseline(shown.boundaries, shown.regions, Correction(base.scan.shape))
+            meaning, baseline = read_correction(job.folder / name, job.source.path, current)
+            history |= baseline.file() | meaning.file(content)
+        meanings[name] = meaning
+    for names in (
+        [name for name, meaning in meanings.items() if meaning.drawn.boundaries or meaning.whole],
+        [name for name, meaning in meanings.items() if meaning.drawn.regions],
+    ):
+        if len(names) > 1:
+            raise InputError(
+                f"{job.folder}: {' and '.join(names)} are each a correction; "
+                "keep the one that counts, and move the others out of this folder"
+            )
+    return meanings, history
 
 
-def _known(value: float | None) -> float | None:
-    return float(value) if value is not None and isfinite(value) else None
+def stored_meanings(folder: Path, record: Record, shape: tuple[int, int, int]) -> dict[str, Meaning]:
+    """What the correction files that went into a folder's results change, by checksum."""
+    sums = [
+        content for name, content in record.corrections.items() if content and name not in (EDITS, DECISION)
+    ]
+    return {content: meaning for content in sums if (meaning := stored_meaning(folder, content, shape))}
+
+
+def current_baseline(folder: Path, record: Record, shape: tuple[int, int, int]) -> Baseline:
+    """The results in a folder, as someone would copy them."""
+    drawn = Correction(shape)
+    for meaning in stored_meanings(folder, record, shape).values():
+        drawn = drawn.then(meaning.drawn)
+    return Baseline(read_boundaries(folder), read_regions(folder), drawn)

@@ -1,4 +1,4 @@
-"""Layers as masks, in the forms that image editors open and the label readers take back."""
+"""Layers and regions as masks, in the forms that image editors open and the label readers take back."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -7,64 +7,100 @@ from pathlib import Path
 import attrs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageColor
 
 from octframe.data.boundaries import BOUNDARIES, Boundaries, layers_between
-from octframe.data.pictures import colours, grey
+from octframe.data.pictures import colours, grey, region_colours
+from octframe.data.regions import REGIONS, Mask, Regions, in_order
 from octframe.data.scan import Scan
 
 
 @attrs.frozen
-class Layer:
-    """A layer between two successive boundaries, with its number and colour in a mask."""
+class Label:
+    """A layer or a region, with its number and colour in a mask."""
 
     name: str
-    upper: str
-    lower: str
     value: int
     colour: str
 
 
-def mask_layers(names: tuple[str, ...]) -> list[Layer]:
+def mask_layers(names: tuple[str, ...]) -> list[Label]:
     """The layers from the top. Among standard boundaries, a layer has the same number in every mask."""
     named = {pair: name for name, pair in layers_between(names).items()}
     standard, palette = set(names) <= set(BOUNDARIES), colours(names)
-    layers: list[Layer] = []
+    layers: list[Label] = []
     for index, (upper, lower) in enumerate(pairwise(names)):
-        colour = int(palette[upper][1:], 16)
-        while any(layer.colour == f"#{colour:06x}" for layer in layers):
-            colour -= 0x080808
         value = (BOUNDARIES.index(upper) if standard else index) + 1
-        layers.append(Layer(named[upper, lower], upper, lower, value, f"#{colour:06x}"))
+        layers.append(Label(named[upper, lower], value, _unused(palette[upper], layers)))
     return layers
 
 
-def legend_rows(layers: list[Layer]) -> Iterator[tuple[int | str, str]]:
-    """Each layer by number and by colour, since a paint program may save either."""
+def region_labels(names: tuple[str, ...]) -> list[Label]:
+    """The regions. IRF, SRF and PED are 1, 2 and 3 in every mask, as in the RETOUCH challenge."""
+    order, labels = in_order((*REGIONS, *names)), []
+    for name, colour in region_colours(names).items():
+        labels.append(Label(name, order.index(name) + 1, _unused(colour, labels)))
+    return labels
+
+
+def _unused(colour: str, labels: list[Label]) -> str:
+    while any(label.colour == colour for label in labels):
+        colour = f"#{int(colour[1:], 16) - 0x080808:06x}"
+    return colour
+
+
+def legend_rows(layers: list[Label]) -> Iterator[tuple[int | str, str]]:
+    """Each layer or region by number and by colour, since a paint program may save either."""
     yield from ((layer.value, layer.name) for layer in layers)
     yield from ((layer.colour, layer.name) for layer in layers)
 
 
-def to_mask(boundaries: Boundaries, depth: int, layers: list[Layer]) -> NDArray[np.uint8]:
+def to_mask(boundaries: Boundaries, depth: int, layers: list[Label]) -> NDArray[np.uint8]:
     """`(bscan, depth, ascan)` layer numbers, with 0 outside the layers and where one is unknown."""
     bscans, ascans = boundaries.shape
     mask, rows = np.zeros((bscans, depth, ascans), np.uint8), np.arange(depth, dtype=np.float32)[:, None]
-    for layer in layers:
-        mask[(rows > boundaries[layer.upper][:, None]) & (rows <= boundaries[layer.lower][:, None])] = (
-            layer.value
-        )
+    for layer, (upper, lower) in zip(layers, pairwise(boundaries), strict=True):
+        mask[(rows > boundaries[upper][:, None]) & (rows <= boundaries[lower][:, None])] = layer.value
     return mask
 
 
-def write_pngs(images: Path, masks: Path, scan: Scan, mask: NDArray[np.uint8], layers: list[Layer]) -> None:
-    """A folder of grey B-scans and one of palette masks, with the same file names."""
+def shows(boundaries: Boundaries, name: str, depth: int) -> Mask:
+    """Where a mask of the layers shows a boundary: inside the picture, at the edge of a layer with pixels."""
+    edged = np.zeros(boundaries.shape, bool)
+    for upper, lower in (pair for pair in pairwise(boundaries) if name in pair):
+        edged |= np.floor(boundaries[lower]) > np.floor(boundaries[upper])
+    return edged & (boundaries[name] >= 0) & (boundaries[name] < depth - 1)
+
+
+def regions_to_mask(regions: Regions) -> NDArray[np.uint8]:
+    """`(bscan, depth, ascan)` region numbers. Where regions overlap, the first one is shown."""
+    mask = np.zeros(regions.shape, np.uint8)
+    for label in reversed(region_labels(regions.names)):
+        mask[regions[label.name]] = label.value
+    return mask
+
+
+def without_overlaps(regions: Regions) -> Regions:
+    """The regions as their mask shows them."""
+    mask = regions_to_mask(regions)
+    return Regions({label.name: mask == label.value for label in region_labels(regions.names)})
+
+
+def write_images(folder: Path, scan: Scan) -> None:
+    """A folder of grey B-scans."""
+    folder.mkdir()
+    for index, image in enumerate(scan.image):
+        grey(image).save(folder / f"{index:04}.png", compress_level=1)
+
+
+def write_pngs(masks: Path, mask: NDArray[np.uint8], layers: list[Label]) -> None:
+    """A folder of palette masks, with the same file names as the B-scans."""
+    from PIL import Image, ImageColor
+
     palette = np.zeros((256, 3), np.uint8)
     for layer in layers:
         palette[layer.value] = ImageColor.getrgb(layer.colour)
-    images.mkdir()
     masks.mkdir()
-    for index, (image, values) in enumerate(zip(scan.image, mask, strict=True)):
-        grey(image).save(images / f"{index:04}.png", compress_level=1)
+    for index, values in enumerate(mask):
         picture = Image.fromarray(values)
         picture.putpalette(palette.tobytes())
         picture.save(masks / f"{index:04}.png")

@@ -1,25 +1,18 @@
 """What a run does to every scan."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from octframe import __version__
-from octframe.api.parameters import unstructure
-from octframe.api.registry import registry
 from octframe.base.errors import InputError, ModelError
 from octframe.base.files import PathLike
-from octframe.base.sourcecode import class_digest, package_digest
-from octframe.data.segmented import Source
-from octframe.measure import Vascularity
-from octframe.measure.texture import Descriptor, texture_steps
+from octframe.measure.analysis import Analysis
 from octframe.pipeline.model import Model
-from octframe.pipeline.modelfile import all_stages, model_path
-from octframe.pipeline.step import Step
-from octframe.runs.cohort.checksums import checksum
+from octframe.pipeline.modelfile import model_path
+from octframe.runs.provenance import Provenance, digest, model_checksum
 from octframe.tasks.segmentation import DEFAULT_MODEL, boundary_model
 
 DEVICE, LABELS = GIVEN = ("device", "labels")
@@ -32,79 +25,78 @@ class Settings:
 
     Attributes:
         name: The models as the summary names them.
-        given: Those of `GIVEN` that are wanted. Their boundaries replace the models'.
-        segmenting, measuring: Plain values that change whenever the results would.
+        measuring, segmenting: Plain values that change whenever the results would.
+        given: Those of `GIVEN` that are wanted. Their boundaries and regions replace the models'.
     """
 
     name: str
-    models: tuple[Model | PathLike, ...]
-    given: tuple[str, ...]
-    texture: tuple[Step, ...]
-    vascularity: Vascularity
+    analysis: Analysis
     report: bool
-    segmenting: Mapping[str, Any]
-    measuring: Mapping[str, Any]
-
-    def sources(self) -> dict[str, Source]:
-        """For each boundary, what the model that gives it expects of it."""
-        models = sorted(map(boundary_model, self.models), key=lambda m: len(m.boundaries), reverse=True)
-        return {
-            name: Source("model", *attrs.astuple(m.pipeline.review))
-            for m in reversed(models)
-            for name in m.boundaries
-        }
+    measuring: str
+    models: tuple[Model | PathLike, ...] = ()
+    given: tuple[str, ...] = ()
+    segmenting: Mapping[str, Any] = attrs.field(factory=dict)
 
     def loaded(self) -> "Settings":
         """The same with its models in memory, if this process has just what the run began with."""
-        loaded = attrs.evolve(self, models=tuple(map(boundary_model, self.models)))
-        files = [
-            (_model_checksum(model), expected["sha256"])
-            for model, expected in zip(self.models, self.segmenting["models"], strict=True)
-            if not isinstance(model, Model)
-        ]
-        if self.segmenting["octframe"] != __version__ or any(found != sum for found, sum in files):
+        loaded = tuple(map(boundary_model, self.models))
+        changed = any(
+            not isinstance(source, Model) and model_checksum(source, model) != expected["sha256"]
+            for source, model, expected in zip(self.models, loaded, self.segmenting["models"], strict=True)
+        )
+        if changed or self.segmenting["octframe"] != __version__:
             raise ModelError(
                 f"{self.name}: a worker has another model file or octframe than this run began with; "
                 "make them the same, and run it again"
             )
-        return loaded
+        return attrs.evolve(self, models=loaded)
+
+    def described_models(self) -> list[dict[str, str]]:
+        """The name, checksum, description and credit of each model."""
+        return [
+            {
+                "name": _name(source),
+                "sha256": entry["sha256"],
+                "description": p.description,
+                "credit": p.credit,
+            }
+            for source, entry in zip(self.models, self.segmenting["models"], strict=True)
+            for p in [boundary_model(source).pipeline]
+        ]
 
 
 def make_settings(
-    models: Sequence[Model | PathLike], texture: Sequence[Descriptor], vascularity: Vascularity, report: bool
+    models: Sequence[Model | PathLike], analysis: Analysis, report: bool, provenance: Provenance
 ) -> Settings:
     """Check the models and options, before any work."""
     wanted = models or (DEFAULT_MODEL,)
     given = tuple(dict.fromkeys(str(model) for model in wanted if model in GIVEN))
     sources = tuple(_portable(model) for model in wanted if model not in GIVEN)
-    loaded, steps = [boundary_model(source) for source in sources], texture_steps(texture)
-    if steps and not given and not {"BM", "CSI"} <= {name for model in loaded for name in model.boundaries}:
+    loaded = [boundary_model(source) for source in sources]
+    texture = any(each.name == "texture" for each in analysis.measurements)
+    if texture and not given and not {"BM", "CSI"} <= {name for model in loaded for name in model.boundaries}:
         raise InputError("texture is measured in the choroid, which no model finds; add --model choroid")
     segmenting = {
         "octframe": __version__,
-        "source": package_digest("octframe"),
+        "code": provenance.core(),
         "models": [
-            {"sha256": _model_checksum(source), "stages": _code(all_stages(model.pipeline))}
+            {"sha256": model_checksum(source, model), "with code": provenance.model(source, model)}
             for source, model in zip(sources, loaded, strict=True)
         ],
-        "given": given,
+        "given": list(given),
     }
-    measuring = {
-        "vascularity": unstructure(vascularity),
-        "texture": [
-            [step.label, unstructure(step.stage), _code([step.stage]), step.state and _hash(step.state)]
-            for step in steps
-        ],
-    }
-    return Settings(
-        "+".join("unsaved" if isinstance(model, Model) else Path(model).name for model in wanted),
-        sources,
-        given,
-        tuple(attrs.evolve(step) for step in steps),
-        vascularity,
-        report,
-        *json.loads(json.dumps([segmenting, measuring])),
-    )
+    name = "+".join(map(_name, wanted))
+    return Settings(name, analysis, report, measuring(analysis, provenance), sources, given, segmenting)
+
+
+def measuring(analysis: Analysis, provenance: Provenance) -> str:
+    """Changes with the settings or the code of any measurement or quality check."""
+    plugins = [provenance.plugin(each) for each in (*analysis.measurements, *analysis.checks)]
+    return digest(plugins, analysis.layers, provenance.core())
+
+
+def _name(model: Model | PathLike) -> str:
+    return "unsaved" if isinstance(model, Model) else Path(model).name
 
 
 def _portable(model: Model | PathLike) -> Model | PathLike:
@@ -113,23 +105,3 @@ def _portable(model: Model | PathLike) -> Model | PathLike:
         return model
     path = model_path(model)
     return path.absolute() if path == Path(model) else model
-
-
-def _model_checksum(model: Model | PathLike) -> str:
-    if isinstance(model, Model):
-        return _hash([model.pipeline.to_dict(), model.states, model.features, model.boundaries])
-    return checksum([model_path(model)])
-
-
-def _hash(value: object) -> str:
-    import joblib
-
-    return joblib.hash(value)
-
-
-def _code(stages: Iterable[Any]) -> dict[str, str]:
-    """What each stage's code is, also where a plugin or a script is edited without a new version."""
-    return {
-        cls.name: f"{getattr(cls, 'version', 1)} {registry().package_of(cls)} {class_digest(cls)}"
-        for cls in dict.fromkeys(stage.__class__ for stage in stages)
-    }

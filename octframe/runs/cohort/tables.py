@@ -1,99 +1,140 @@
 """The cohort's tables, streamed from the scans' folders in the order of the input."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import attrs
 
 from octframe.api.results import COLUMNS
-from octframe.io.sources import ScanSource
+from octframe.base.files import remove, write_atomically
 from octframe.io.tables import write_table
-from octframe.runs.cohort.output import MEASUREMENTS, REPORT, SUMMARY, WIDE
-from octframe.runs.cohort.records import Facts, Result, read_result
+from octframe.runs.cohort.folders import changing
+from octframe.runs.cohort.records import Facts, Result
+from octframe.runs.cohort.stored import PENDING, QUEUE, Run, StoredScan, read_pending, write_run
+from octframe.runs.output import Output
 
-Status = Literal["ok", "review", "failed"]
+SUMMARY, MEASUREMENTS, WIDE, REPORT = "summary.csv", "measurements.csv", "wide.csv", "report.html"
+TABLES = (
+    *(SUMMARY, MEASUREMENTS, WIDE, REPORT),
+    *(
+        "between-eyes.csv",
+        "between-visits.csv",
+        "groups.csv",
+        "groups.html",
+        "visits.html",
+        "results.xlsx",
+        "methods.md",
+    ),
+)
 
-_SUMMARY = ("id", "scan", "status", "reason", "series", "model", *attrs.fields_dict(Facts))
-_MEASUREMENTS = ("id", *COLUMNS)
+_FACTS = tuple({"device": "device_name"}.get(name, name) for name in attrs.fields_dict(Facts))
+_SUMMARY = ("id", "scan", "status", "reason", "series", "model", *_FACTS, "decision", "grader", "note")
+_MEASUREMENTS = ("id", *COLUMNS, "axial_length_corrected")
 _WIDE = ("id", "status", "corrected", "eye")
+_WIDE_NOTES = (
+    "reason",
+    "findings",
+    "quality",
+    "signal_db",
+    "superior_from",
+    "axial_length_corrected",
+    "decision",
+)
+_HEADLINES = ("central_retina_um", "subfoveal_retina_um", "subfoveal_choroid_um")
 
 
-@attrs.frozen
-class Verdict:
-    """How a scan came out, and why if it is not `ok`."""
-
-    id: str
-    status: Status
-    reason: str
-
-
-@attrs.frozen(eq=False)
-class Tables:
-    """The scans of a run, and for those that have no results, the reason by id."""
-
-    root: Path
-    sources: Sequence[ScanSource]
-    failures: Mapping[str, str]
-    model: str
-
-    def write(self, folder: Path, report: bool) -> list[Verdict]:
-        own = list(dict.fromkeys(name for source in self.sources for name in source.columns))
-        verdicts = []
-        wide: dict[str, None] = {}
-        for _, verdict, result in self._scans(own):
-            verdicts.append(verdict)
-            wide |= dict.fromkeys(_wide_cells(result))
-        header = _headers(own, {*_SUMMARY, *_MEASUREMENTS, *wide})
-        write_table(folder / SUMMARY, [*_SUMMARY, *header], self._summary(own))
-        write_table(folder / MEASUREMENTS, [*_MEASUREMENTS, *header], self._measurements(own))
-        write_table(folder / WIDE, [*_WIDE, *header, *wide], self._wide(own, list(wide)))
-        if report:
+def publish_tables(output: Output, run: Run, scans: Sequence[StoredScan]) -> None:
+    """Replace the tables and the cohort's page."""
+    values = list({_wide_name(row): None for scan in scans for row in scan.cells() if row[0] != "scan"})
+    summary = summary_rows(run, scans, values)
+    header = list(summary[0])[len(_SUMMARY) :]
+    cells = [[row[name] for name in header] for row in summary]
+    with output.replacing(last=SUMMARY) as staged:
+        write_table(staged / SUMMARY, [*_SUMMARY, *header], (row.values() for row in summary))
+        write_table(staged / MEASUREMENTS, [*_MEASUREMENTS, *header], _measurements(scans, cells))
+        wide = (_wide(*each, values, run.keep_doubtful) for each in zip(scans, summary, cells, strict=True))
+        write_table(staged / WIDE, [*_WIDE, *header, *_WIDE_NOTES, "coverage", *values], wide)
+        if run.report:
             from octframe.report.cohort_page import write_cohort_page
 
-            rows = (list(map(_text, row)) for row in self._summary(own))
-            write_cohort_page(folder / REPORT, [*_SUMMARY, *header], rows)
-        return verdicts
-
-    def _scans(self, own: list[str]) -> Iterator[tuple[list[str], Verdict, Result | None]]:
-        for source in self.sources:
-            cells = [source.columns.get(name, "") for name in own]
-            if source.id in self.failures:
-                yield cells, Verdict(source.id, "failed", self.failures[source.id]), None
-            else:
-                result = read_result(self.root / source.id)
-                yield cells, Verdict(source.id, "review" if result.reason else "ok", result.reason), result
-
-    def _summary(self, own: list[str]) -> Iterator[list[Any]]:
-        for source, (cells, verdict, result) in zip(self.sources, self._scans(own), strict=True):
-            facts = attrs.astuple(result.facts) if result else [None] * len(attrs.fields(Facts))
-            yield [
-                source.id,
-                source.path,
-                verdict.status,
-                verdict.reason,
-                source.series,
-                self.model,
-                *facts,
-                *cells,
-            ]
-
-    def _measurements(self, own: list[str]) -> Iterator[list[Any]]:
-        for cells, verdict, result in self._scans(own):
-            yield from ([verdict.id, *row, *cells] for row in (result.measurements if result else ()))
-
-    def _wide(self, own: list[str], columns: list[str]) -> Iterator[list[Any]]:
-        for cells, verdict, result in self._scans(own):
-            facts = (result.facts.corrected, result.facts.eye) if result else (None, None)
-            yield [verdict.id, verdict.status, *facts, *cells, *map(_wide_cells(result).get, columns)]
+            rows = (list(map(_text, row.values())) for row in summary)
+            write_cohort_page(staged / REPORT, [*_SUMMARY, *header], rows)
+        write_run(output.root, run, scans)
+        write_queue(output.root, summary)
 
 
-def _wide_cells(result: Result | None) -> dict[str, float | None]:
-    """The unit is part of a column's name, so that no column mixes micrometres and pixels."""
-    return {
-        "_".join(filter(None, (layer, region, measure, unit))): value
-        for layer, region, measure, value, unit, *_ in (result.measurements if result else ())
+def clear_pending(root: Path, published: Mapping[str, bytes]) -> None:
+    """Take scans off the list of pending ones, unless they were saved again since `read_pending`."""
+    with changing(root):
+        for id, content in read_pending(root).items():
+            if published.get(id) == content:
+                remove(root / PENDING / f"{id}.json")
+
+
+def write_queue(root: Path, summary: Sequence[dict[str, Any]]) -> None:
+    """A copy of the summary for the editor. It stays while a run has removed the tables."""
+    content = {"columns": list(summary[0]), "rows": [list(row.values()) for row in summary]}
+    write_atomically(root / QUEUE, json.dumps(content))
+
+
+def summary_rows(run: Run, scans: Sequence[StoredScan], values: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """The rows of `summary.csv`. The user's columns must also keep clear of the `values` of `wide.csv`."""
+    own = list(dict.fromkeys(name for scan in scans for name in scan.source.columns))
+    headers = dict(zip(_headers(own, {*_SUMMARY, *_MEASUREMENTS, *values}), own, strict=True))
+    return [
+        _summary_row(scan, run)
+        | {header: scan.source.columns.get(name, "") for header, name in headers.items()}
+        for scan in scans
+    ]
+
+
+def _summary_row(scan: StoredScan, run: Run) -> dict[str, Any]:
+    row = dict.fromkeys(_SUMMARY) | {
+        "id": scan.id,
+        "scan": str(scan.source.path),
+        "series": scan.source.series,
     }
+    row |= {"model": run.model, "status": scan.status, "reason": scan.reason, "decision": ""}
+    return row | (result_cells(scan.head) if scan.head else {})
+
+
+def result_cells(result: Result) -> dict[str, Any]:
+    """The cells of `summary.csv` that come from a scan's results."""
+    cells = dict(zip(_FACTS, attrs.astuple(result.facts), strict=True))
+    cells |= dict.fromkeys(_HEADLINES if result.status == "rejected" else ())
+    return cells | {
+        name: getattr(result, name) for name in ("status", "reason", "decision", "grader", "note")
+    }
+
+
+def _measurements(scans: Sequence[StoredScan], cells: list[list[str]]) -> Iterator[list[Any]]:
+    for scan, own in zip(scans, cells, strict=True):
+        corrected = scan.facts and scan.facts.axial_length_corrected
+        yield from ([scan.id, *row, corrected, *own] for row in scan.cells())
+
+
+def _wide(
+    scan: StoredScan, summary: dict[str, Any], own: list[str], columns: list[str], keep_doubtful: bool
+) -> list[Any]:
+    """A doubtful value is left out, since nothing beside it could say so."""
+    shown = [row for row in scan.cells() if row[3] is not None and (keep_doubtful or row[7] == "ok")]
+    values = {_wide_name(row): row[3] for row in shown}
+    coverage = min((row[5] for row in shown if row[0] != "scan"), default=None)
+    return [
+        *map(summary.get, _WIDE),
+        *own,
+        *map(summary.get, _WIDE_NOTES),
+        coverage,
+        *map(values.get, columns),
+    ]
+
+
+def _wide_name(row: list[Any]) -> str:
+    """The unit is part of a column's name, so that no column mixes micrometres and pixels."""
+    layer, region, measure, _, unit, *_ = row
+    return "_".join(filter(None, (layer, region, measure, unit)))
 
 
 def _text(cell: object) -> str:

@@ -1,11 +1,9 @@
 """Spreading jobs over worker processes, any of which may die."""
 
-import os
 import pickle
 import signal
 import threading
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
@@ -15,8 +13,9 @@ import attrs
 
 from octframe.api.registry import UNPACKAGED, register, registry
 from octframe.base.errors import OctframeError
-from octframe.base.threads import limit_threads
-from octframe.runs.cohort.jobs import Done, Failed, Job, do
+from octframe.base.threads import limit_threads, thread_count
+from octframe.runs.cohort.forking import can_fork, exit_after, in_fork
+from octframe.runs.cohort.jobs import Done, Failed, Job, process_scan
 from octframe.runs.cohort.settings import Settings
 
 MAX_WORKERS = 60  # each takes several open files; beyond this, the workers get more threads
@@ -39,8 +38,38 @@ class Pool(Protocol):
         """Have a worker call `work`."""
 
 
-def spread(jobs: Sequence[Job], settings: Settings, pool: Pool) -> Iterator[Done | Failed]:
-    """Each job's outcome as it comes. A job whose worker died is tried again at the end, alone."""
+def run_jobs(
+    jobs: Sequence[Job], settings: Settings, pool: Pool | None, cores: int | None
+) -> Generator[Done | Failed, None, None]:
+    """Each job's outcome as it comes, from `pool` or from this machine. A crash costs only its own scan."""
+    if not jobs:
+        return
+    if pool:
+        yield from _spread(jobs, settings, pool)
+    elif len(jobs) == 1 and can_fork():
+        attempts = (in_fork(lambda: _alone(jobs[0], settings)) for _ in range(2))
+        yield next(filter(None, attempts), _died(jobs[0]))
+    else:
+        with _processes(cores or _cores(), len(jobs)) as local:
+            yield from _spread(jobs, settings, local)
+
+
+def _alone(job: Job, settings: Settings) -> Done | Failed:
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        return process_scan(job, settings)
+
+
+def _cores() -> int:
+    """The cores that this process may use, within a container's quota too."""
+    from loky import cpu_count
+
+    return min(thread_count(), cpu_count())
+
+
+def _spread(jobs: Sequence[Job], settings: Settings, pool: Pool) -> Iterator[Done | Failed]:
+    """A job whose worker died is tried again at the end, alone."""
     packed, suspects = _pack(settings), []
     for job, outcome in _attempts(jobs, packed, pool):
         if outcome:
@@ -49,17 +78,21 @@ def spread(jobs: Sequence[Job], settings: Settings, pool: Pool) -> Iterator[Done
             suspects.append(job)
     for job in suspects:
         [(_, outcome)] = _attempts([job], packed, pool)
-        yield outcome or Failed(
-            job.source.id,
-            f"{job.source.path}: the worker died on it, also when it ran alone; it crashes a reader or a "
-            "stage, or needs more memory than there is",
-        )
+        yield outcome or _died(job)
+
+
+def _died(job: Job) -> Failed:
+    return Failed(
+        job.source.id,
+        f"{job.source.path}: the worker died on it, also when it ran alone; it crashes a reader or a "
+        "stage, or needs more memory than there is",
+    )
 
 
 def work(job: Job, packed: bytes, threads: int) -> Done | Failed:
     """What a worker runs."""
     with limit_threads(threads):
-        return do(job, _unpack(packed))
+        return process_scan(job, _unpack(packed))
 
 
 def _attempts(jobs: Sequence[Job], packed: bytes, pool: Pool) -> Iterator[tuple[Job, Done | Failed | None]]:
@@ -87,7 +120,7 @@ def _outcome(future: "Future[Done | Failed]", pool: Pool) -> Done | Failed | Non
     except OctframeError:
         raise
     except CancelledError:
-        raise OctframeError("the cluster went away; start it, and the same command goes on") from None
+        raise OctframeError("the cluster went away; start it, and run the same command to resume") from None
     except Exception as error:
         raise OctframeError(
             f"a worker cannot run ({type(error).__name__}: {error}); install the same packages for it"
@@ -95,11 +128,11 @@ def _outcome(future: "Future[Done | Failed]", pool: Pool) -> Done | Failed | Non
 
 
 def _pack(settings: Settings) -> bytes:
-    """The settings with the stages that this script registered, which no worker has."""
+    """The settings with the classes that this script registered, which no worker has."""
     import cloudpickle
 
-    stages = registry().stages
-    own = [stages[name] for name in stages if stages.package(name) is UNPACKAGED]
+    catalogues = registry().stages, registry().measurements, registry().checks
+    own = [each[name] for each in catalogues for name in each if each.package(name) is UNPACKAGED]
     return cloudpickle.dumps((own, settings))
 
 
@@ -117,6 +150,7 @@ class _Processes:
 
     threads: list[int]
     death: type[Exception]
+    lifeline: Any
     executors: dict[int, Any] = attrs.field(factory=dict)
     futures: dict[int, "Future[Done | Failed]"] = attrs.field(factory=dict)
 
@@ -124,7 +158,7 @@ class _Processes:
         return len(self.threads)
 
     def submit(self, job: Job, packed: bytes) -> "Future[Done | Failed]":
-        from joblib.externals.loky import ProcessPoolExecutor
+        from loky import ProcessPoolExecutor
 
         lane = next(n for n in range(self.width()) if n not in self.futures or self.futures[n].done())
         if lane in self.executors:
@@ -133,7 +167,7 @@ class _Processes:
                 return self.futures[lane]
             self.executors[lane].shutdown()
         self.executors[lane] = ProcessPoolExecutor(
-            1, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+            1, initializer=_follow, initargs=(self.lifeline,), env=_ONE_THREAD
         )
         with _deaf_to_ctrl_c():
             self.futures[lane] = self.executors[lane].submit(work, job, packed, self.threads[lane])
@@ -141,17 +175,22 @@ class _Processes:
 
 
 @contextmanager
-def processes(cores: int, jobs: int) -> Iterator[Pool]:
+def _processes(cores: int, jobs: int) -> Iterator[Pool]:
     """Workers on this machine that share `cores` between them."""
-    from joblib.externals.loky import BrokenProcessPool
+    from multiprocessing import Pipe
 
+    from loky import BrokenProcessPool
+
+    lifeline, held = Pipe(duplex=False)
     count = min(cores, jobs, MAX_WORKERS)
-    pool = _Processes([(cores + lane) // count for lane in range(count)], BrokenProcessPool)
+    pool = _Processes([(cores + lane) // count for lane in range(count)], BrokenProcessPool, lifeline)
     try:
         yield pool
     finally:
         for executor in pool.executors.values():
             executor.shutdown(kill_workers=True)
+        held.close()
+        lifeline.close()
 
 
 @contextmanager
@@ -164,13 +203,6 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         yield
 
 
-def _follow(parent: int) -> None:
-    """Make this worker end when its parent has gone."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    if os.name == "posix":  # elsewhere a process's parent never changes
-        threading.Thread(target=watch, daemon=True).start()
+def _follow(lifeline: Any) -> None:
+    """Make this worker end with its parent: on any system, a pipe closes when its writer has gone."""
+    exit_after(lifeline.recv_bytes)

@@ -1,11 +1,12 @@
 import os
 import shutil
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from octframe.api.registry import registry
+from octframe.runs.cohort import run
+from octframe.runs.cohort.jobs import process_scan
 
 
 @pytest.fixture
@@ -16,7 +17,9 @@ def out(tmp_path):
 @pytest.fixture
 def no_processes(monkeypatch):
     """For tests that are about the output folder, and need not wait for workers to start."""
-    monkeypatch.setattr("octframe.runs.cohort.run.processes", lambda *_: nullcontext())
+    monkeypatch.setattr(
+        run, "run_jobs", lambda jobs, settings, *_: (process_scan(job, settings) for job in jobs)
+    )
 
 
 @pytest.fixture

@@ -29,25 +29,25 @@ def test_a_data_set_gives_three_tables_with_the_users_columns(tmp_path, out):
     assert [(row["id"], row["status"], row["group"], row["dataset_status"]) for row in rows] == [
         ("cut", "failed", "MS", "lost"),
         ("'=1+1", "ok", "'@home", "seen"),
-        ("<b>b", "ok", "control", "seen"),
+        ("_b_b", "ok", "control", "seen"),
     ]
     assert "cut.vol" in rows[0]["reason"] and rows[0]["reason"] in printed and not (out / "cut").exists()
     assert (rows[1]["quality"], rows[1]["axial_um"], rows[1]["lateral_from"]) == ("31.5", "4.4", "file")
     assert rows[1]["axial_from"].startswith("data set") and rows[2]["fovea_from"] == "given"
-    assert retina_rows(out) == pytest.approx({"'=1+1": 50 * 4.4 / AXIAL_UM, "<b>b": 70})
+    assert retina_rows(out) == pytest.approx({"'=1+1": 50 * 4.4 / AXIAL_UM, "_b_b": 70})
 
     tidy, wide = pd.read_csv(out / "measurements.csv"), pd.read_csv(out / "wide.csv", index_col="id")
     assert list(tidy)[:7] == ["id", "layer", "region", "measure", "value", "unit", "coverage"]
-    assert set(tidy[tidy.id == "<b>b"].group) == {"control"} and list(wide.group) == [
+    assert set(tidy[tidy.id == "_b_b"].group) == {"control"} and list(wide.group) == [
         "MS",
         "'@home",
         "control",
     ]
-    assert wide.loc["<b>b", "retina_outer-nasal_thickness_um"] == pytest.approx(70 * AXIAL_UM)
+    assert wide.loc["_b_b", "retina_outer-nasal_thickness_um"] == pytest.approx(70 * AXIAL_UM)
     cells = [wide.loc[r.id, f"{r.layer}_{r.region}_{r.measure}_{r.unit}"] for r in tidy.itertuples()]
     np.testing.assert_array_equal(cells, tidy.value)
     assert wide.loc["cut"].filter(like="thickness").isna().all()
-    assert "<b>b" not in (out / "report.html").read_text() + (out / "<b>b" / "index.html").read_text()
+    assert "<b>b" not in (out / "report.html").read_text() + (out / "_b_b" / "index.html").read_text()
 
 
 def test_the_default_model_gives_the_boundaries_of_the_python_call(tmp_path, out):

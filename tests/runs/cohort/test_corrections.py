@@ -18,9 +18,11 @@ from octframe import (
     segment_cohort,
 )
 from octframe.pipeline.recipes import Review
-from octframe.runs.cohort.records import read_boundaries
+from octframe.runs.cohort.arrays import read_boundaries
 from octframe.synthetic import generate_eye, write_dataset, write_vol
 from runs.cohort.making import command, contents, retina_rows, slab, summary
+
+pytestmark = pytest.mark.usefixtures("no_processes")
 
 
 def run(scan, out, model="device"):
@@ -138,12 +140,6 @@ def test_a_redrawn_line_loses_its_doubt_and_the_others_keep_theirs(tmp_path, out
     assert run(scan, out, doubter).scans[0].status == "ok"
 
 
-def test_a_correction_that_leaves_out_b_scans_is_no_silent_gap(scan, out):
-    export_results(out)
-    pd.read_csv(out / "a/boundaries.csv").query("bscan == 1").to_csv(out / "a/corrected.csv", index=False)
-    assert "0% of the A-scans in B-scan 0 (see also B-scan 2)" in run(scan, out).scans[0].reason
-
-
 def test_boundaries_saved_over_the_result_are_a_correction(scan, out):
     found = read_boundaries(out / "a")
     np.savez(out / "a/boundaries.npz", **{**found.depths, "BM": found["BM"] + 5})
@@ -156,7 +152,7 @@ def test_boundaries_saved_over_the_result_are_a_correction(scan, out):
     [
         (lambda scan, folder: (folder / "corrected.csv").write_text("ILM\n3\n"), "no column"),
         (lambda scan, folder: (folder / "corrected.csv").write_text("bscan,ascan,Bruch\n0,63,9"), "nothing"),
-        (lambda scan, folder: (folder / "corrected.npz").touch(), "each a correction"),
+        (lambda scan, folder: np.savez(folder / "corrected.npz", ILM=np.ones((3, 64))), "each a correction"),
         (lambda scan, folder: slab(scan, rows=61, bscans=3), "has changed since"),
     ],
 )

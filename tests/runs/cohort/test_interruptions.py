@@ -67,6 +67,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_tables(tmp_path,
         assert tables(out) == tables(tmp_path / "whole")
 
 
+@pytest.mark.usefixtures("no_processes")
 @pytest.mark.parametrize("users_file", [False, True])
 def test_wherever_writing_stops_a_result_is_whole_or_absent(tmp_path, monkeypatch, users_file):
     scan = tmp_path / "a.vol"
@@ -75,7 +76,11 @@ def test_wherever_writing_stops_a_result_is_whole_or_absent(tmp_path, monkeypatc
         if rows:
             slab(scan, rows)
         segment_cohort(scan, out, "device", report=False)
-        return {name: content for name, content in contents(out / "a").items() if name.stem != "record"}
+        return {
+            name: content
+            for name, content in contents(out / "a").items()
+            if name.stem not in ("record", ".results")
+        }
 
     def stopping(function):
         def call(*arguments, **options):
@@ -100,7 +105,7 @@ def test_wherever_writing_stops_a_result_is_whole_or_absent(tmp_path, monkeypatc
         new = run(out)
         if Path("boundaries.npz") in left:
             assert old.items() <= left.items() or new.items() <= left.items()
-        assert not summed or (summed == {"a": 50} and old.items() <= left.items())
+        assert not summed or {50: old, 70: new}[summed["a"]].items() <= left.items()
         assert retina_rows(out) == {"a": 70} and (Path("notes.txt") in new) == users_file
     assert last > 10
 
@@ -108,7 +113,7 @@ def test_wherever_writing_stops_a_result_is_whole_or_absent(tmp_path, monkeypatc
 def test_a_full_disk_leaves_nothing_half_written(tmp_path, out, scripted):
     scripted(scan := tmp_path / "a.act", "read")
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (700, 700))}
-    assert "same command goes on" in octframe("segment", scan, "-o", out, *DEVICE, status=2, **limit)
+    assert "same command to resume" in octframe("segment", scan, "-o", out, *DEVICE, status=2, **limit)
     assert not any(contents(out).values())
 
 

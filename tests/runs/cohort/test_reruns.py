@@ -8,7 +8,7 @@ from PIL import Image
 
 from octframe import InputError, OctframeError, Vascularity, load_model, save_model, segment_cohort
 from octframe.runs.cohort import jobs
-from octframe.runs.cohort.output import holding
+from octframe.runs.output import output_folder
 from runs.cohort.making import contents, retina_rows, slab, summary, tables
 
 pytestmark = pytest.mark.usefixtures("no_processes")
@@ -46,8 +46,8 @@ def test_a_rerun_does_only_what_changed_and_retries_failures(tmp_path, out):
 
 
 def test_a_changed_model_or_spacing_segments_again_and_other_options_do_not(tmp_path, out, monkeypatch):
-    calls, segment = [], jobs.segment
-    monkeypatch.setattr(jobs, "segment", lambda *arguments: calls.append(1) or segment(*arguments))
+    calls, segment = [], jobs.apply_models
+    monkeypatch.setattr(jobs, "apply_models", lambda *arguments: calls.append(1) or segment(*arguments))
     model, path, scan = load_model("retina"), tmp_path / "my.model", tmp_path / "a.png"
     Image.fromarray(np.zeros((128, 64), np.uint8)).save(scan)
 
@@ -125,6 +125,6 @@ def test_files_of_the_users_are_never_replaced(tmp_path, out):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path, out):
-    with holding(out), pytest.raises(OctframeError, match="another run"):
+    with output_folder(out, "study"), pytest.raises(OctframeError, match="another run"):
         run(slab(tmp_path / "a.vol"), out)
     assert run(tmp_path / "a.vol", out).scans[0].status == "ok"

@@ -1,0 +1,135 @@
+"""Deciding which folder is each scan's. A folder follows its scan's content, and so do its corrections."""
+
+import shutil
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import attrs
+
+from octframe.base.files import move
+from octframe.io.sources import ScanSource, absolute
+from octframe.runs.cohort.folders import changing
+from octframe.runs.cohort.migration import upgrade_folder
+from octframe.runs.cohort.records import Record
+from octframe.runs.output import Output
+from octframe.runs.provenance import checksum, stamp
+
+
+@attrs.frozen
+class Placed:
+    """The scans with the ids of their folders.
+
+    Attributes:
+        others: How many other scans have a folder.
+        checksums: The content of those scans that had to be read for it, by the stamp of their files.
+    """
+
+    sources: list[ScanSource]
+    others: int
+    checksums: dict[str, str]
+
+
+def place(sources: Sequence[ScanSource], output: Output) -> Placed:
+    """Give each scan its folder from an earlier run, also after it was moved or renamed, or else a new one.
+
+    No scan gets another scan's folder, or one of the user's.
+    """
+    records, taken = {}, set()
+    for entry in sorted(output.root.iterdir()):
+        record = upgrade_folder(entry)
+        if record and record.scan:
+            records[entry.name] = record
+        if record.scan if record else not _is_empty(entry):
+            taken.add(_folded(entry.name))
+    checksums: dict[str, str] = {}
+    ids = _match(sources, records, checksums)
+    wanted, others = {_folded(source.id) for source in sources}, len(records) - len(ids)
+    for index, source in enumerate(sources):
+        old = ids.get(index)
+        renamed = old and Path(records[old].scan).name != absolute(source.path).name
+        if old and not (
+            renamed and _folded(source.id) not in taken and _may_move(output.root / old, sources)
+        ):
+            continue
+        names = (f"{source.id}_{number}" for number in count(2))
+        spare = (name for name in names if _folded(name) not in wanted and _folded(name) not in taken)
+        ids[index] = next(spare) if _folded(source.id) in taken else source.id
+        taken.add(_folded(ids[index]))
+        if old and not (output.root / ids[index]).exists():
+            others += _rename(output, old, ids[index], records[old])
+        elif old:
+            ids[index] = old
+    return Placed([attrs.evolve(source, id=ids[i]) for i, source in enumerate(sources)], others, checksums)
+
+
+def _match(
+    sources: Sequence[ScanSource], records: dict[str, Record], checksums: dict[str, str]
+) -> dict[int, str]:
+    """The earlier folder of each scan that has one: by path and content, by content, and then by path."""
+    by_path = {(record.scan, record.series): id for id, record in records.items()}
+    at_path = {i: by_path.get((str(absolute(s.path)), s.series)) for i, s in enumerate(sources)}
+    ids: dict[int, str] = {}
+    for index, id in at_path.items():
+        if id and _content(sources[index], checksums, records[id]) == records[id].sha256:
+            ids[index] = id
+    free: dict[tuple[str, str], list[str]] = {}
+    for id in sorted(records.keys() - ids.values()):
+        free.setdefault((records[id].sha256, records[id].series), []).append(id)
+    sizes = {records[id].size for group in free.values() for id in group}
+    for by_name in (True, False):
+        for index, source in enumerate(sources):
+            if index not in ids and sizes and {0, _size(source)} & sizes:
+                twins = free.get((_content(source, checksums), source.series), [])
+                name = absolute(source.path).name
+                if id := next(
+                    (id for id in twins if not by_name or Path(records[id].scan).name == name), None
+                ):
+                    ids[index] = id
+                    twins.remove(id)
+    used = set(ids.values())
+    return {index: id for index, id in at_path.items() if id and id not in used} | ids
+
+
+def _content(source: ScanSource, checksums: dict[str, str], record: Record | None = None) -> str:
+    with suppress(OSError):
+        files = source.files()
+        if (state := stamp(files)) not in checksums:
+            checksums[state] = record.sha256 if record and record.stamp == state else checksum(files)
+        return checksums[state]
+    return "unreadable"
+
+
+def _size(source: ScanSource) -> int:
+    with suppress(OSError):
+        return sum(path.stat().st_size for path in source.files())
+    return -1
+
+
+def _may_move(folder: Path, sources: Sequence[ScanSource]) -> bool:
+    """A folder stays where it is if the data set names a file in it."""
+    home = absolute(folder)
+    return not any(
+        g.path and home in absolute(g.path).parents for s in sources for g in (*s.labels, *s.regions)
+    )
+
+
+def _rename(output: Output, old: str, new: str, record: Record) -> bool:
+    """Give a folder its scan's new name. If the scan was copied, so is the folder, and True is returned."""
+    with output.staging() as staged, changing(output.root):
+        copied = _content(record.source(old), {}, record) == record.sha256
+        folder = shutil.copytree(output.root / old, staged / "copy") if copied else output.root / old
+        move(folder, output.root / new)
+    return copied
+
+
+def _is_empty(folder: Path) -> bool:
+    with suppress(OSError):
+        return not any(folder.iterdir())
+    return False
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
