@@ -183,7 +183,7 @@ class Results:
         return True
 
     def _flush(self, output: Output) -> list[Failed]:
-        """If the measurements' code has changed since the run, all scans are measured again, to stay alike."""
+        """If the measurements' code has changed since the run, all scans are measured again."""
         if (self.root / UNFINISHED).exists():
             raise InputError(
                 f"{self.root}: the last run was stopped; run octframe segment again to take in the edits"

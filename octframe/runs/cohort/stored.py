@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from math import nan
 from pathlib import Path
 from typing import Any, Literal
 
@@ -95,7 +96,7 @@ class StoredScan:
 
     def rows(self) -> list[Measurement]:
         """Its measurements. All are `ok` if a grader has accepted the scan."""
-        return [Measurement(*row[:3], "nan" if row[3] is None else row[3], *row[4:]) for row in self.cells()]  # type: ignore[call-arg]
+        return [Measurement(*row[:3], nan if row[3] is None else row[3], *row[4:]) for row in self.cells()]  # type: ignore[call-arg]
 
 
 def write_run(root: Path, run: Run, scans: Sequence[StoredScan]) -> None:
