@@ -39,7 +39,7 @@ def command(
     recipe = attrs.evolve(recipe, start=start or recipe.start, seed=recipe.seed if seed is None else seed)
     check_storable(recipe)
     if recipe.learns and not dataset:
-        raise OctframeError(f"{pipeline}: this pipeline learns from labelled scans; name a data set after it")
+        raise OctframeError(f"{pipeline}: it learns from labelled scans; name a data set after it")
     examples = load_dataset(dataset) if dataset else Dataset(())
     inputs = [locate(pipeline, registry().pipelines, OctframeError), *filter(None, [dataset])]
     inputs += [path for _, _, stage in recipe.stages() for path in paths_of(stage).values()]

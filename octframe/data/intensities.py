@@ -12,7 +12,11 @@ def unit_range(values: np.ndarray) -> Floats:
     """One scale for a whole scan. The array may be changed in place.
 
     Whole numbers are divided by the largest of 8, 10, 12, 14 or 16 bits that they need. Floats that fill
-    much of 0 to 1, or that were scaled from 8 bits, stay as they are. Anything else is stretched from its least to its greatest value.
+    much of 0 to 1, or that were scaled from 8 bits, stay as they are. Anything else is stretched from its
+    least to its greatest value.
+
+    Args:
+        values: Intensities of any shape and numeric type.
 
     Example:
         >>> unit_range(np.array([0.0, 51.0, 255.0])).round(1)

@@ -17,7 +17,7 @@ from octframe.runs.cohort.summaries.exams import grouped
 _OPEN = """## For the authors to add
 
 The files do not tell these items of APOSTEL 2.0: the number of sites and operators; criteria for inclusion;
-the device's software version; pupil dilation and room light; eye tracking and the number of averaged frames;
+the device's software version; pupil dilation; eye tracking and the number of averaged frames;
 other imaging of the fundus; and whether graders were masked."""
 
 _NAMES = """## Nomenclature
