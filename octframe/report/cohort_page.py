@@ -1,16 +1,22 @@
 """`report.html`: the list of a cohort's scans."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from octframe.base.files import PathLike
 from octframe.report.pages import link, write_page
 
 
-def write_cohort_page(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_cohort_page(
+    path: PathLike,
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    links: Mapping[str, PathLike] | None = None,
+) -> None:
     """Write the page for the rows of a summary, which has the columns `id`, `status` and `reason`.
 
-    Each scan's own report is expected in the folder `<id>` beside the page.
+    Each scan's own report is expected in the folder `<id>` beside the page. `links` are more files to
+    link to, by their labels, as paths from the page's folder.
     """
     name = header.index("id")
     records = ([link(str(row[name])), *("" if cell is None else str(cell) for cell in row)] for row in rows)
-    write_page(path, "cohort.html", header=list(header), records=records)
+    write_page(path, "cohort.html", header=list(header), records=records, links=links or {})

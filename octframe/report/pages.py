@@ -1,10 +1,12 @@
 """The shell that all pages share. Their templates are in `templates/` and extend `base.html`.
 
 Templates escape every value. Data for a script goes through `tojson`, and a relative path through `link`.
+`inline("name.js")` puts a script or a style sheet of `templates/` into the page as it is.
 """
 
 import os
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -21,8 +23,14 @@ def link(path: PathLike) -> str:
 
 
 @cache
+def _source(name: str) -> str:
+    return (Path(__file__).with_name("templates") / name).read_text(encoding="utf-8")
+
+
+@cache
 def _environment() -> "jinja2.Environment":
     import jinja2
+    from markupsafe import Markup
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("octframe.report"),
@@ -32,6 +40,7 @@ def _environment() -> "jinja2.Environment":
         lstrip_blocks=True,
     )
     environment.globals["version"] = __version__
+    environment.globals["inline"] = lambda *names: Markup("\n".join(map(_source, names)))
     environment.filters["link"] = link
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -3,32 +3,30 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
-import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image
 
+from octframe.api.results import Picture, Profile, Reason
+from octframe.base.threads import thread_map
 from octframe.data.boundaries import Boundaries
-from octframe.data.pictures import grey, overlay, to_png
+from octframe.data.correction import Decision
+from octframe.data.pictures import overlay, to_png
+from octframe.data.regions import Regions
 from octframe.data.scan import Scan
-from octframe.measure import Measured, Measurement
-from octframe.measure.regions import AXES, WHOLE_GRID, direction_name, sector_names
-from octframe.measure.vascularity import Vessels
+from octframe.measure import Measured
+from octframe.report.curves import plot_of
+from octframe.report.packing import jpeg_address
 from octframe.report.pages import render_page
-from octframe.report.viewer import band, shown_bscan, viewer_data
+from octframe.report.places import foveal_bscan, frame_of
+from octframe.report.values import arranged, headlines
+from octframe.report.viewer import band, results_data, scan_data, segmentation_data
 
-_TABLED = ("thickness", "perpendicular-thickness", "volume")
-_ORIGINS = {"given": "as given", "thickness": "found in the layers", "image": "found in the image"}
-
-
-@attrs.frozen
-class _Table:
-    """Measurements with a column for each region, and a row for each layer, measure and side."""
-
-    title: str
-    rows: dict[tuple[str, str, str], dict[str, Measurement]] = attrs.field(factory=dict)
-
-    @property
-    def regions(self) -> list[str]:
-        return list(dict.fromkeys(region for cells in self.rows.values() for region in cells))
+_ORIGINS = {
+    "given": "as given",
+    "thickness": "found in the layers",
+    "image": "found in the image",
+    "centre": "the middle of the scan, since no pit was found",
+}
+_FEW_BSCANS = 12
 
 
 def scan_report(
@@ -37,75 +35,95 @@ def scan_report(
     boundaries: Boundaries,
     measured: Measured,
     *,
+    regions: Regions | None = None,
+    decision: Decision | None = None,
     doubts: Sequence[str] = (),
     notes: Mapping[str, str] | None = None,
 ) -> dict[str, bytes]:
-    """The files `index.html`, `overlay.png` and, with a choroid, `vessels.png`.
+    """Make a scan's page and pictures.
 
-    `doubts` are reasons for review beside the measurements' own, and `notes` are more facts to show.
+    Args:
+        id: The scan's name on the page.
+        scan, boundaries, regions: What to draw.
+        measured: The result of `measure_scan`.
+        decision: A grader's decision about this result.
+        doubts: Reasons for review beside those of `measured`.
+        notes: More facts to show, by their labels.
+
+    Returns:
+        The content of `index.html`, `overlay.png`, and each picture of the measurements, by file name.
+
+    Example:
+        >>> from octframe import measure_scan
+        >>> from octframe.synthetic import generate_eye
+        >>> eye = generate_eye(depth=256, ascans=128)
+        >>> "index.html" in scan_report("eye", eye.scan, eye.truth, measure_scan(eye.scan, eye.truth))
+        True
     """
-    reasons = list(dict.fromkeys([*doubts, *measured.doubts]))
-    files = {"overlay.png": to_png(overlay(scan.image, boundaries, shown_bscan(scan, measured)))}
-    if measured.vessels:
-        files["vessels.png"] = to_png(_vessel_picture(scan, boundaries, measured.vessels))
+    regions = regions or Regions()
+    added = [Reason(text) for text in dict.fromkeys(doubts) if text not in measured.doubts]
+    measured = attrs.evolve(measured, reasons=(*added, *measured.reasons))
+    if decision and decision.verdict == "accepted":
+        measured = attrs.evolve(measured, rows=tuple(attrs.evolve(row, status="ok") for row in measured.rows))
+    top, bottom, left, right = frame_of(scan)
+    drawn = overlay(scan.image, boundaries, foveal_bscan(scan, measured), regions)
+    pictures = [figure for figure in measured.figures if isinstance(figure, Picture)]
+    files = {f"{picture.name}.png": to_png(Image.fromarray(picture.pixels)) for picture in pictures}
+    files["overlay.png"] = to_png(drawn.crop((left, top, right, bottom)))
+    rows = (top, bottom) if measured.reasons else band(scan, boundaries)
+    summary, others = arranged(scan, measured)
     files["index.html"] = render_page(
         "scan.html",
         id=id,
-        doubts=reasons,
-        facts=[*_facts(scan, measured), *(notes or {}).items()],
-        data=viewer_data(scan, boundaries, measured, whole=bool(reasons)),
-        layers=list(measured.thickness),
-        sides=[direction_name(*way, scan.eye) for way in AXES],
-        tables=_tables(scan, measured),
-        others=[row for row in measured.rows if row.measure not in _TABLED],
-        vessels=measured.vessels,
+        measured=measured,
+        decision=decision,
+        facts=[*scan_facts(scan, measured), *(notes or {}).items()],
+        headlines=headlines(scan, measured),
+        summary=summary,
+        others=others,
+        plots=[plot_of(figure) for figure in measured.figures if isinstance(figure, Profile)],
+        pictures=pictures,
+        data={
+            "scan": scan_data(scan, rows),
+            "segmentation": segmentation_data(boundaries, regions),
+            "results": results_data(scan, boundaries, measured),
+        },
+        frames=_frames(scan, rows),
     )
     return files
 
 
-def _vessel_picture(scan: Scan, boundaries: Boundaries, vessels: Vessels) -> Image.Image:
-    """The choroid at raised contrast, and again with the lumen red and the subfoveal region marked."""
-    rows = slice(*band(boundaries.only(("BM", "CSI")).take([vessels.bscan]), scan.shape[1], 20))
-    plain = grey(scan.image[vessels.bscan, rows])
-    if vessels.choroid.any():
-        plain = ImageOps.autocontrast(plain, 0.5, mask=Image.fromarray(vessels.choroid[rows]))
-    picture = Image.new("RGB", (plain.width, 2 * plain.height + 4), "white")
-    below = plain.height + 4
-    picture.paste(plain, (0, 0))
-    picture.paste(plain, (0, below))
-    picture.paste("#ff3b30", (0, below), Image.fromarray(vessels.lumen[rows] * np.uint8(110)))
-    for x in (vessels.subfoveal.start - 1, vessels.subfoveal.stop) if vessels.subfoveal else ():
-        ImageDraw.Draw(picture).line((x, below, x, picture.height), "#f5e642")
-    return picture
+def _frames(scan: Scan, rows: tuple[int, int]) -> list[str]:
+    """Some rows of each B-scan as JPEG. Those of a volume are reduced, to keep its page small."""
+    (top, bottom), (_, _, left, right) = rows, frame_of(scan)
+    width, quality = (1536, 85) if len(scan.image) <= _FEW_BSCANS else (512, 65)
+    shrink = (max(round((right - left) / width), 1), max(round((bottom - top) / (0.75 * width)), 1))
+
+    def frame(bscan: int) -> str:
+        picture = Image.fromarray((scan.image[bscan, top:bottom, left:right] * 255).astype("u1"))
+        return jpeg_address(picture.reduce(shrink), quality)
+
+    return thread_map(frame, range(len(scan.image)))
 
 
-def _facts(scan: Scan, measured: Measured) -> Iterator[tuple[str, str]]:
+def scan_facts(scan: Scan, measured: Measured) -> Iterator[tuple[str, str]]:
+    """What is known of a scan, and from where, each with its label."""
+
     def sourced(name: str, text: str | None) -> str:
         return f"{text} ({scan.origins[name]})" if text and name in scan.origins else text or "unknown"
 
     yield "scan", "{}, {} x {} x {}".format(scan.pattern, *scan.shape)
     yield "eye", sourced("eye", scan.eye)
+    if scan.device:
+        yield "device", scan.device
     spacings = {"axial_um": "axial spacing", "lateral_um": "lateral spacing", "bscan_um": "B-scan spacing"}
     for name, label in list(spacings.items())[: 3 if scan.pattern == "raster" else 2]:
         yield label, sourced(name, getattr(scan, name) and f"{getattr(scan, name):.4g} µm")
+    if scan.axial_length_mm:
+        yield "axial length", f"{scan.axial_length_mm:g} mm"
     if scan.quality is not None:
         yield "device quality", f"{scan.quality:.3g}"
     if fovea := measured.fovea:
         yield "fovea", f"B-scan {round(fovea.bscan, 1):g}, A-scan {fovea.ascan:.0f}, {_ORIGINS[fovea.origin]}"
-    else:
+    elif scan.pattern != "circle":
         yield "fovea", "not found"
-
-
-def _tables(scan: Scan, measured: Measured) -> list[_Table]:
-    main = {"all", "subfoveal", WHOLE_GRID, *sector_names(scan.eye)}
-    unit = "µm" if measured.unit == "um" else "px"
-    means, steps = _Table(f"Thickness, {unit}"), _Table(f"Thickness at steps from the fovea, {unit}")
-    volumes = _Table("Volume, mm³")
-    for row in measured.rows:
-        if row.measure in _TABLED and row.region in main:
-            table = volumes if row.measure == "volume" else means
-            table.rows.setdefault((row.layer, row.measure, ""), {})[row.region.replace("-", "\n")] = row
-        elif row.measure in _TABLED:
-            side, _, distance = row.region.rpartition("-")
-            steps.rows.setdefault((row.layer, row.measure, side), {})[distance.replace("um", " µm")] = row
-    return [table for table in (means, steps, volumes) if table.rows]

@@ -1,112 +1,72 @@
-"""What a scan's page embeds for its script: B-scans as JPEG, and lines and maps as packed numbers."""
+"""The data of the viewer (`templates/viewer/`), which a scan's page and the editor share.
 
-from base64 import b64encode
-from io import BytesIO
+It comes in three parts, by how often they change in the editor: the scan, its segmentation, and the results.
+"""
+
 from typing import Any
 
-import attrs
 import numpy as np
 
-from octframe.base.threads import thread_map
-from octframe.data.boundaries import Boundaries, layers_between
-from octframe.data.pictures import colours, grey
+from octframe.data.boundaries import Boundaries
+from octframe.data.pictures import colours, region_colours
+from octframe.data.regions import Regions
 from octframe.data.scan import Scan
 from octframe.measure import Measured
-from octframe.measure.layout import layout_of
-from octframe.measure.regions import RADII_UM, sector_names
+from octframe.report.fundus_view import fundus_data, layer_maps
+from octframe.report.packing import packed, runs
+from octframe.report.places import first_bscan, frame_of, place_of, side_marks
 
-_MAP_CELLS = 128
 
-
-def viewer_data(scan: Scan, boundaries: Boundaries, measured: Measured, whole: bool) -> dict[str, Any]:
-    """The data for `scan.js`. B-scans are cropped to the boundaries unless the `whole` depth is wanted."""
-    bscans, depth, ascans = scan.shape
-    width, quality, points = (1536, 85, 1024) if bscans <= 12 else (512, 65, 192)
-    columns = np.linspace(0, ascans - 1, min(ascans, points)).round().astype(int)
-    top, bottom = (0, depth) if whole else band(boundaries, depth, depth // 10)
-    shrink = (max(round(ascans / width), 1), max(round((bottom - top) / (0.75 * width)), 1))
-
-    def jpeg(bscan: int) -> str:
-        buffer = BytesIO()
-        grey(scan.image[bscan, top:bottom]).reduce(shrink).save(buffer, "JPEG", quality=quality)
-        return b64encode(buffer.getvalue()).decode()
-
-    def packed(values: np.ndarray | None, bits: int) -> dict[str, Any] | None:
-        return None if values is None else _packed(values[:, columns], bits)
-
-    # Shown three times too deep, as devices do.
-    stretch = 3 * scan.axial_um / scan.lateral_um if scan.axial_um and scan.lateral_um else 1
-    fovea = measured.fovea
+def scan_data(scan: Scan, rows: tuple[int, int] | None = None) -> dict[str, Any]:
+    """A scan's geometry. Its pictures show the B-scan proper, or only these `rows` of it."""
+    top, bottom, left, right = frame_of(scan)
+    top, bottom = rows or (top, bottom)
     return {
-        "frames": thread_map(jpeg, range(bscans)),
-        "box": [-0.5, top - 0.5, ascans, bottom - top],
-        "aspect": ascans / ((bottom - top) * stretch),
-        "columns": columns.tolist(),
-        "first": shown_bscan(scan, measured),
-        "axial": float(scan.axial_um or 1),
-        "unit": "µm" if scan.axial_um else "px",
-        "fovea": fovea and [round(fovea.bscan), fovea.ascan],
+        "shape": scan.shape,
+        "box": [left - 0.5, top - 0.5, right - left, bottom - top],
+        "axial": scan.axial_um and float(scan.axial_um),
+        "lateral": scan.lateral_um and float(scan.lateral_um),
+        "marks": side_marks(scan),
+        "fundus": fundus_data(scan),
+    }
+
+
+def segmentation_data(boundaries: Boundaries, regions: Regions) -> dict[str, Any]:
+    """The boundaries with their confidence, at every A-scan, and the regions."""
+    confidence = boundaries.confidence
+    return {
         "lines": [
             {
                 "name": name,
                 "colour": colour,
-                "depth": packed(boundaries[name], 16),
-                "confidence": packed(boundaries.confidence.get(name), 8),
+                "depth": packed(boundaries[name], 1 / 32),
+                "confidence": packed(confidence[name], 1 / 16) if name in confidence else None,
             }
             for name, colour in colours(boundaries.names).items()
         ],
-        "layers": [
-            [boundaries.names.index(name) for name in pair] for pair in layers_between(boundaries).values()
+        "regions": [
+            {"name": name, "colour": colour, "runs": [runs(mask) for mask in regions[name]]}
+            for name, colour in region_colours(regions.names).items()
         ],
-        "map": _maps(scan, measured),
     }
 
 
-def shown_bscan(scan: Scan, measured: Measured) -> int:
-    """The B-scan through the fovea, or the middle one."""
-    return round(measured.fovea.bscan) if measured.fovea else len(scan.image) // 2
-
-
-def band(boundaries: Boundaries, depth: int, margin: int) -> tuple[int, int]:
-    """The first row, and the row after the last, of the part of a scan that holds the boundaries."""
-    depths = boundaries.stack() if boundaries else np.empty(0)
-    known = depths[np.isfinite(depths)].clip(0, depth - 1)
-    if not known.size:
-        return 0, depth
-    return max(int(known.min()) - margin, 0), min(int(known.max()) + margin + 1, depth)
-
-
-def _maps(scan: Scan, measured: Measured) -> dict[str, Any] | None:
-    """Each layer's thickness as a fundus picture. A raster of unknown spacing is drawn as a square."""
-    bscans, _, ascans = scan.shape
-    layout = true_to_scale = layout_of(scan)
-    if layout is None and scan.pattern == "raster" and scan.positions is None:
-        layout = layout_of(attrs.evolve(scan, lateral_um=100 * bscans / ascans, bscan_um=100))
-    if layout is None or not measured.thickness:
-        return None
-    step = float(np.ptp(layout.ends, axis=(0, 1)).max()) / _MAP_CELLS
-    places = layout.grid(step)
-    maps = layout.sample(np.stack(list(measured.thickness.values())), places)[0]
-    centre = measured.fovea.place if measured.fovea else None
-    sectors = [
-        [measured.value(layer, name) for name in sector_names(scan.eye)] for layer in measured.thickness
-    ]
+def results_data(scan: Scan, boundaries: Boundaries, measured: Measured) -> dict[str, Any]:
+    """The thickness of each layer, the other maps, the fovea and the places of the reasons."""
+    fovea = measured.fovea
     return {
-        "box": [*(places[0, 0] - step / 2).tolist(), step * places.shape[1], step * places.shape[0]],
-        "width": places.shape[1],
-        "ends": layout.ends.reshape(-1, 4).round(1).tolist(),
-        "scaled": true_to_scale is not None,
-        "layers": [_packed(values, 16) for values in maps],
-        "centre": centre,
-        "radii": RADII_UM,
-        "sectors": [[None if np.isnan(value) else value for value in values] for values in sectors],
+        "first": first_bscan(scan, boundaries, measured),
+        "fovea": fovea and {"bscan": float(fovea.bscan), "ascan": float(fovea.ascan)},
+        "places": [place_of(reason, boundaries, measured) for reason in measured.reasons],
+        **layer_maps(scan, measured),
     }
 
 
-def _packed(values: np.ndarray, bits: int) -> dict[str, Any]:
-    """Values as `low + step * code`. The largest code stands for NaN."""
-    known, unknown = np.isfinite(values), 2**bits - 1
-    low, high = (float(values[known].min()), float(values[known].max())) if known.any() else (0.0, 0.0)
-    step = max(high - low, 1e-3) / (unknown - 1)
-    codes = np.where(known, np.rint((values - low) / step), unknown).astype(f"<u{bits // 8}")
-    return {"low": low, "step": step, "bits": bits, "codes": b64encode(codes.tobytes()).decode()}
+def band(scan: Scan, boundaries: Boundaries) -> tuple[int, int]:
+    """The first row, and the row after the last, of the part of a scan that holds the boundaries."""
+    top, bottom, _, _ = frame_of(scan)
+    if not boundaries.known_names:
+        return top, bottom
+    depths, margin = boundaries.stack(), (bottom - top) // 10
+    first, last = np.clip([np.nanmin(depths), np.nanmax(depths)], top, bottom - 1).astype(int).tolist()
+    return max(first - margin, top), min(last + margin + 1, bottom)

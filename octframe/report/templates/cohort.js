@@ -1,90 +1,156 @@
+// The cohort's page: the table of scans, with filter, search, sort and pages.
 "use strict";
-const $ = (selector) => document.querySelector(selector);
+
 const PAGE = 50;
-const STATUSES = ["review", "failed", "ok"];
+const STATUSES = ["review", "failed", "ok", "rejected"];
+const MISSING = /^\s*(n\/?a|nan|null|[-.?])?\s*$/i;
+const TECHNICAL = /^(scan|model|pattern|bscans|depth|ascans|(axial|lateral|bscan|fovea)_.*|.*_from)$/;
+const HEADLINE = /_(um|px|nl|mm2|mm3)$/i;
+
 const [header, ...records] = JSON.parse($("#data").textContent);
-const [ID, STATUS, REASON] = ["id", "status", "reason"].map((name) => header.indexOf(name));
-const scans = records.map(([folder, ...cells]) => ({ folder, cells, text: cells.join("\n").toLowerCase() }));
-const filled = (column) => scans.some(({ cells }) => cells[column]);
-const technical = (column) => /^(scan|model|pattern|bscans|depth|ascans|(axial|lateral|bscan|fovea)_.*|.*_from)$/.test(header[column]);
-const columns = [...new Set([ID, STATUS, REASON, ...header.keys()])]
-  .filter((column) => column === ID || filled(column))
-  .sort((a, b) => technical(a) - technical(b));
-const numeric = header.map((_, column) => column !== ID && scans.every(({ cells }) => Number.isFinite(+cells[column])));
+const [ID, STATUS, REASON, DECISION] = ["id", "status", "reason", "decision"].map((name) => header.indexOf(name));
+const scans = records.map(([folder, ...cells]) => ({ folder, cells }));
 const collator = new Intl.Collator("en", { numeric: true });
+const FILTERS = ["all", ...STATUSES.filter((status) => status !== "rejected" || scans.some(({ cells }) => cells[STATUS] === status))];
+const numberIn = (text) => (text.trim() ? +text : NaN);
 
-// The view is kept in the address, so that coming back from a scan's page restores it.
+/** A column is numeric if most of what it holds are numbers. */
+const numeric = header.map((_, column) => {
+  const sample = scans.filter(({ cells }) => cells[column]).slice(0, 500).map(({ cells }) => cells[column]).filter((text) => !MISSING.test(text));
+  return column !== ID && 2 * sample.filter((text) => Number.isFinite(+text)).length > sample.length;
+});
+const isHeadline = (column) => numeric[column] && HEADLINE.test(header[column]) && !TECHNICAL.test(header[column]);
+const rankOf = (column) => {
+  const first = ["id", "status", "decision", "findings"].indexOf(header[column]);
+  return first >= 0 ? first : isHeadline(column) ? 4 : column === REASON ? 5 : 6 + TECHNICAL.test(header[column]);
+};
+const columns = [...header.keys()]
+  .filter((column) => column === ID || scans.some(({ cells }) => cells[column]))
+  .sort((a, b) => rankOf(a) - rankOf(b));
+
+// The view is kept in the address, and passed to a scan's page for the way back.
 const view = { status: "all", search: "", pictures: "small", sort: STATUS, order: 1, page: 0 };
-for (const [name, value] of new URLSearchParams(location.hash.slice(1))) {
-  if (name in view) view[name] = typeof view[name] === "number" ? +value || 0 : value;
+let listed = [];
+
+function readView() {
+  for (const [name, value] of Object.entries(address.read())) {
+    if (name in view) view[name] = typeof view[name] === "number" ? +value || 0 : value;
+  }
+  if (!(view.sort in header)) view.sort = STATUS;
 }
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+/** Numbers come before text, and missing values last, in either direction. */
+function sorted(unsorted) {
+  const keyed = unsorted.map((scan) => {
+    const text = scan.cells[view.sort];
+    const number = view.sort === STATUS ? STATUSES.indexOf(text) : view.sort === ID ? NaN : numberIn(text);
+    return { scan, text, number, kind: Number.isFinite(number) ? 0 : view.sort !== ID && MISSING.test(text) ? 2 : 1 };
+  });
+  const within = (a, b) => (a.kind === 0 ? a.number - b.number : a.kind === 1 ? collator.compare(a.text, b.text) : 0);
+  return keyed.sort((a, b) => a.kind - b.kind || view.order * within(a, b)).map(({ scan }) => scan);
 }
 
-function compare(first, second) {
-  const [a, b] = [first.cells[view.sort], second.cells[view.sort]];
-  if (!a || !b) return !a - !b;
-  if (view.sort === STATUS) return view.order * (STATUSES.indexOf(a) - STATUSES.indexOf(b));
-  return view.order * (numeric[view.sort] ? a - b : collator.compare(a, b));
+/** Find the scans of the view, and give those that the search alone leaves. */
+function list() {
+  const words = view.search.toLowerCase().split(/\s+/).filter(Boolean);
+  const found = scans.filter((scan) => words.every((word) => (scan.text ??= scan.cells.join("\n").toLowerCase()).includes(word)));
+  listed = sorted(having(found, view.status));
+  listed.filter(hasPage).forEach((scan, index, all) => Object.assign(scan, { at: index + 1, of: all.length }));
+  return found;
 }
 
-function rowOf({ folder, cells }) {
-  const failed = cells[STATUS] === "failed";
-  const linked = (content) => (failed ? content : element("a", { href: `${folder}/index.html` }, content));
+const having = (found, status) => found.filter(({ cells }) => status === "all" || cells[STATUS] === status);
+const hasPage = ({ cells }) => cells[STATUS] !== "failed";
+const linkTo = ({ folder, at, of }) => `${folder}/index.html${address.text({ list: new URLSearchParams(view), at, of })}`;
+
+function rowOf(scan, pictures) {
+  const linked = (content) => (hasPage(scan) ? element("a", { href: linkTo(scan) }, content) : content);
   const row = element("tr", {}, ...columns.map((column) => {
-    const text = cells[column];
-    if (column === ID) return element("td", { className: "id", title: text }, linked(text));
-    if (column === STATUS) return element("td", {}, element("span", { className: `badge ${text}` }, text));
-    return element("td", { className: column === REASON ? "reason" : numeric[column] ? "number" : "", title: text, textContent: text });
+    const text = scan.cells[column];
+    if (numeric[column]) return element("td", { className: "number" }, text);
+    if (text && [STATUS, DECISION].includes(column)) return element("td", {}, element("span", { className: `badge ${text}` }, text));
+    const className = { [ID]: "id", [REASON]: "reason" }[column] ?? "";
+    return element("td", { className }, element("div", {}, column === ID ? linked(text) : text));
   }));
-  if (view.pictures !== "none") {
-    const picture = failed ? "" : element("img", { loading: "lazy", alt: "Overlay", src: `${folder}/overlay.png` });
-    row.prepend(element("td", { className: "picture" }, linked(picture)));
+  if (pictures) {
+    const picture = hasPage(scan) ? element("img", { loading: "lazy", alt: "Overlay", src: `${scan.folder}/overlay.png` }) : "";
+    row.cells[0].after(element("td", { className: "picture" }, linked(picture)));
   }
   return row;
 }
 
 function headingOf(column) {
-  const sorted = view.sort === column;
-  const onclick = () => show({ sort: column, order: sorted ? -view.order : 1 });
-  const ariaSort = sorted ? (view.order > 0 ? "ascending" : "descending") : null;
-  return element("th", { ariaSort, className: numeric[column] ? "number" : "" }, element("button", { onclick }, header[column]));
+  const current = view.sort === column;
+  const onclick = () => show({ sort: column, order: current ? -view.order : 1 });
+  const ariaSort = current ? (view.order > 0 ? "ascending" : "descending") : null;
+  const words = header[column].split(/(?<=_)/).flatMap((word) => [word, element("wbr")]);
+  return element("th", { ariaSort, className: numeric[column] ? "number" : "" }, element("button", { onclick }, ...words));
+}
+
+function drawTable(shown, pictures) {
+  $("table").className = view.pictures;
+  $("thead tr").replaceChildren(...columns.map(headingOf));
+  if (pictures) $("thead th").after(element("th"));
+  $("tbody").replaceChildren();
+  for (const scan of shown) $("tbody").append(rowOf(scan, pictures));
+}
+
+function drawDistributions() {
+  const counted = listed.filter((scan) => hasPage(scan) && scan.cells[STATUS] !== "rejected");
+  const figures = columns.filter(isHeadline).flatMap((column) => {
+    const points = counted
+      .map((scan) => ({ value: numberIn(scan.cells[column]), id: scan.cells[ID], link: () => linkTo(scan) }))
+      .filter(({ value }) => Number.isFinite(value));
+    return points.length > 1 ? [distribution(header[column], points)] : [];
+  });
+  $("#distributions").hidden = !figures.length;
+  $("#distributions > div").replaceChildren(...figures);
 }
 
 function show(changes) {
   Object.assign(view, { page: 0 }, changes);
-  const words = view.search.toLowerCase().split(/\s+/);
-  const found = scans.filter(({ text }) => words.every((word) => text.includes(word)));
-  const having = (status) => found.filter(({ cells }) => status === "all" || cells[STATUS] === status);
-  const shown = having(view.status).sort(compare);
-  const [start, stop] = [view.page * PAGE, Math.min((view.page + 1) * PAGE, shown.length)];
-  $("#filters").replaceChildren(...["all", ...STATUSES].map((status) => element(
+  const found = list();
+  view.page = clamp(view.page, 0, Math.max(Math.ceil(listed.length / PAGE) - 1, 0));
+  const [start, stop] = [view.page * PAGE, Math.min((view.page + 1) * PAGE, listed.length)];
+  $("#filters").replaceChildren(...FILTERS.map((status) => element(
     "button",
     { ariaPressed: status === view.status, onclick: () => show({ status }) },
     `${status} `,
-    element("span", { className: `badge ${status}` }, having(status).length.toLocaleString("en")),
+    element("span", { className: `badge ${status}` }, having(found, status).length.toLocaleString("en")),
   )));
-  $("table").className = view.pictures;
-  $("thead tr").replaceChildren(...(view.pictures === "none" ? [] : [element("th")]), ...columns.map(headingOf));
-  $("tbody").replaceChildren(...shown.slice(start, stop).map(rowOf));
-  $("#range").textContent = start < stop ? `${start + 1} to ${stop} of ${shown.length}` : "No scan matches.";
+  drawTable(listed.slice(start, stop), view.pictures !== "none");
+  drawDistributions();
+  for (const name of ["search", "pictures"]) if ($(`#${name}`).value !== view[name]) $(`#${name}`).value = view[name];
+  $("#range").textContent = start < stop ? `${start + 1} to ${stop} of ${listed.length}` : "No scan matches.";
   $("#previous").disabled = !start;
-  $("#next").disabled = stop >= shown.length;
-  history.replaceState(null, "", `#${new URLSearchParams(view)}`);
+  $("#next").disabled = stop >= listed.length;
+  $(".scroll").scrollTop = 0;
+  address.write(view);
+}
+
+/** A scan's page asks for its neighbour in the list. Gives false if it has none. */
+function goToNeighbour({ from, step }) {
+  list();
+  const pages = listed.filter(hasPage);
+  const index = pages.findIndex(({ cells }) => cells[ID] === from);
+  const neighbour = index >= 0 && pages[index + +step];
+  if (!neighbour) return false;
+  view.page = Math.floor(listed.indexOf(neighbour) / PAGE);
+  location.replace(linkTo(neighbour));
+  return true;
+}
+
+function start() {
+  readView();
+  if (!("from" in address.read() && goToNeighbour(address.read()))) show({ page: view.page });
 }
 
 for (const name of ["search", "pictures"]) {
-  $(`#${name}`).value = view[name];
-  $(`#${name}`).oninput = (event) => show({ [name]: event.target.value });
+  $(`#${name}`).oninput = (event) => show({ [name]: event.target.value, page: name === "search" ? 0 : view.page });
 }
-for (const [name, step] of [["previous", -1], ["next", 1]]) {
-  $(`#${name}`).onclick = () => {
-    show({ page: view.page + step });
-    scrollTo(0, 0);
-  };
-}
-show({ page: view.page });
+$("#previous").onclick = () => show({ page: view.page - 1 });
+$("#next").onclick = () => show({ page: view.page + 1 });
+addEventListener("hashchange", start);
+// Paper gets every listed scan, and no pictures.
+addEventListener("paper", ({ detail: paper }) => (paper ? drawTable(listed, false) : show({ page: view.page })));
+start();
