@@ -48,6 +48,7 @@ from .data.boundaries import LAYERS as LAYERS
 from .data.boundaries import Boundaries as Boundaries
 from .data.boundaries import Floats as Floats
 from .data.boundaries import layers_between as layers_between
+from .data.correction import Correction as Correction
 from .data.geometry import Geometry as Geometry
 from .data.geometry import Transform as Transform
 from .data.intensities import unit_range as unit_range
@@ -104,6 +105,7 @@ from .pipeline.modelfile import save_model as save_model
 from .pipeline.step import Step as Step
 from .runs.cohort.export import export_results as export_results
 from .runs.cohort.run import segment_cohort as segment_cohort
+from .runs.cohort.store import open_results as open_results
 from .runs.evaluation.run import evaluate as evaluate
 from .runs.study.loading import load_study as load_study
 from .runs.study.run import run_study as run_study
