@@ -59,6 +59,7 @@ from .data.regions import UNIONS as UNIONS
 from .data.regions import Mask as Mask
 from .data.regions import Regions as Regions
 from .data.scan import Example as Example
+from .data.scan import Eye as Eye
 from .data.scan import Scan as Scan
 from .data.segmented import Disc as Disc
 from .data.segmented import Fovea as Fovea

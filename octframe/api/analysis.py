@@ -5,6 +5,10 @@ docstring is the help. They learn nothing. Either may also have:
 
 - `default = True`, to run unless a user turns it off. Others run only when the settings name them.
 - `version`: raise it when the same parameters would give another result.
+- `names_layers`: the parameters that are lists of layers, so that a misspelt layer is refused at once.
+
+A measurement that needs nothing but `thickness_maps(segmented)` may also have `from_maps(maps)`, which gives
+its rows from those maps. Visits are then compared in its regions too, after the two scans are aligned.
 """
 
 from collections.abc import Iterable, Sequence

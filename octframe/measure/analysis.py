@@ -98,11 +98,16 @@ def _parse(data: Any, place: str, problems: Problems) -> Analysis:
     parts: dict[str, Any] = {"layers": _sums(*given.get("layers", (None, place)), problems)}
     for key, catalogue in catalogues.items():
         entries = _entries(*given.get(key, (None, place)))
-        named = [
-            entry if isinstance(entry, _KINDS[key]) else structure_stage(entry, _KINDS[key], where, problems)
-            for entry, where in entries
-        ]
-        named = [each for each in named if each is not INVALID]
+        named = []
+        for entry, where in entries:
+            each = (
+                entry
+                if isinstance(entry, _KINDS[key])
+                else structure_stage(entry, _KINDS[key], where, problems)
+            )
+            if each is not INVALID:
+                named.append(each)
+                _check_layers(each, [*SUMMABLE, *parts["layers"]], where, problems)
         replaced = without | {each.name for each in named}
         defaults = [name for name in catalogue if getattr(catalogue[name], "default", False)]
         parts[key] = [*(catalogue[name]() for name in defaults if name not in replaced), *named]
@@ -131,6 +136,16 @@ def _sums(data: Any, place: str, problems: Problems) -> dict[str, tuple[str, ...
             problems.add(where, f"'{name}' counts {twice} twice; leave one of its layers out")
         sums[name] = tuple(parts)
     return sums
+
+
+def _check_layers(plugin: Any, known: list[str], place: str, problems: Problems) -> None:
+    """A misspelt layer would silently give no rows. Layers between other boundaries cannot be checked."""
+    for parameter in getattr(plugin, "names_layers", ()):
+        for layer in getattr(plugin, parameter) or ():
+            if " to " not in layer and not set(layer.lower().split("+")) <= set(map(str.lower, known)):
+                problems.add(
+                    place, f"'{plugin.name}' has the unknown layer '{layer}'; choose from: {', '.join(known)}"
+                )
 
 
 def _entries(value: Any, place: str) -> list[tuple[Any, str]]:

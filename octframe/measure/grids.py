@@ -49,20 +49,14 @@ class Sector:
         ways = np.stack([np.cos(angles), np.sin(angles)]) * stretch
         return (ways[..., None] * radii).reshape(2, -1).T, np.outer(stretch**2 * turn, radii * width).ravel()
 
-    def contains(self, offsets: np.ndarray) -> np.ndarray:
-        """Which of the `(..., 2)` offsets lie in it."""
-        x, y = offsets[..., 0], offsets[..., 1]
-        radius, angle = np.hypot(x, y / self.height), (np.degrees(np.arctan2(y, x)) - self.start_deg) % 360
-        return (radius >= self.inner_um) & (radius < self.outer_um) & (angle <= self.end_deg - self.start_deg)
-
 
 @attrs.frozen
 class Square:
     """A square with the (temporal, superior) offset of its middle, and the length of its side.
 
     Example:
-        >>> Square((430, 430), 860).contains(np.array([[10, 10], [-10, 10]])).tolist()
-        [True, False]
+        >>> Square((500, 500), 1000).cells()[1].sum().item()  # in um2
+        1000000.0
     """
 
     middle_um: tuple[float, float]
@@ -73,10 +67,6 @@ class Square:
         steps, width = _middles(-self.side_um / 2, self.side_um / 2, _STEP_UM)
         offsets = np.stack(np.meshgrid(steps, steps)).reshape(2, -1).T + self.middle_um
         return offsets, np.full(len(offsets), width**2)
-
-    def contains(self, offsets: np.ndarray) -> np.ndarray:
-        """Which of the `(..., 2)` offsets lie in it."""
-        return (np.abs(offsets - self.middle_um) <= self.side_um / 2).all(axis=-1)
 
 
 def _middles(low: float, high: float, step: float) -> tuple[np.ndarray, float]:
@@ -106,16 +96,9 @@ class Grid:
 
     def places(self, offsets: np.ndarray) -> np.ndarray:
         """The places of `(..., 2)` offsets."""
-        return offsets @ self._axes + self.centre
-
-    def offsets(self, places: np.ndarray) -> np.ndarray:
-        """The offsets of `(..., 2)` places."""
-        return (places - self.centre) @ self._axes.T
-
-    @property
-    def _axes(self) -> np.ndarray:
         cos, sin = np.cos(np.radians(self.turn_deg)), np.sin(np.radians(self.turn_deg))
-        return np.array([[cos, sin], [-sin, cos]]) * (1 if self.eye == "OS" else -1, -1)
+        axes = np.array([[cos, sin], [-sin, cos]]) * (1 if self.eye == "OS" else -1, -1)
+        return offsets @ axes + self.centre
 
 
 def etdrs_grid(centre: tuple[float, float], eye: Eye | None) -> Grid:

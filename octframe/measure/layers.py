@@ -46,7 +46,7 @@ def layer_maps(segmented: Segmented) -> Iterator[ThicknessMap]:
         if all(part in named for part in parts):
             spans[layer] = _joined([named[part] for part in parts])
     lesions = [name for name in _BETWEEN_LAYERS if name in segmented.regions]
-    above = _lesions_above(segmented, lesions)
+    above = lesions_above(segmented, lesions)
     axial, unit = np.float32(scan.axial_um or 1), "um" if scan.axial_um else "px"
     for layer, pairs in spans.items():
         names = [name for pair in pairs for name in pair]
@@ -93,7 +93,7 @@ def _joined(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return joined
 
 
-def _lesions_above(segmented: Segmented, lesions: list[str]) -> dict[str, np.ndarray]:
+def lesions_above(segmented: Segmented, lesions: list[str]) -> dict[str, np.ndarray]:
     """For each boundary, the `(bscan, ascan)` count of the lesions' pixels whose centres lie above it."""
     found, masks = segmented.boundaries, [segmented.regions[name] for name in lesions]
     if not found or not masks:

@@ -69,6 +69,11 @@ class Layout:
         """`(bscan, ascan)`."""
         return len(self.ends), self.ascans
 
+    @property
+    def middle(self) -> np.ndarray:
+        """The place that the scan was aimed at."""
+        return self.origin if self.direction is None else (self.ends.min((0, 1)) + self.ends.max((0, 1))) / 2
+
     def places(self) -> np.ndarray:
         """`(bscan, ascan, 2)`: the place of every A-scan."""
         return np.linspace(self.ends[:, 0], self.ends[:, 1], self.ascans, axis=1)
@@ -135,6 +140,10 @@ class Layout:
             np.copyto(values, simpler, where=np.isnan(values))
         shape = places.shape[:-1]
         return values.astype(np.float32).reshape(len(maps), *shape), near.covered.reshape(shape)
+
+    def scanned(self, places: np.ndarray) -> np.ndarray:
+        """Which of the `(place, 2)` places lie within the scan."""
+        return self._neighbours(places).scanned[1:3].all(axis=0)
 
     def weights(self, places: np.ndarray, areas: np.ndarray) -> tuple[np.ndarray, Floats]:
         """Two `(bscan, ascan)` arrays for a region that is tiled by cells with these places and areas.
@@ -242,6 +251,10 @@ def layout_between(ends: np.ndarray, ascans: int) -> Layout | None:
     backward, bscans = np.divmod(spokes[order][around], len(ends))
     tracks = (bscans, angles[around] + 2 * np.pi * turns, (inward * rates)[bscans], rates[bscans])
     return Layout(ends, ascans, centre, None, *tracks[:3], tracks[3] * (1 - 2 * backward))
+
+
+def as_pair(place: np.ndarray) -> tuple[float, float]:
+    return float(place[0]), float(place[1])
 
 
 def _distinct(values: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:

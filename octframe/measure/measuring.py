@@ -1,5 +1,6 @@
 """All measurements of one scan."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -18,6 +19,7 @@ from octframe.data.segmented import Disc, Fovea, Segmented
 from octframe.io.facts import MAX_EXTENT_UM, checked_facts
 from octframe.measure.analysis import Analysis, AnalysisLike, load_analysis
 from octframe.measure.checking import run_check, run_measurer, with_status
+from octframe.measure.disc import find_disc
 from octframe.measure.fovea import find_fovea, given_fovea
 from octframe.measure.layout import ends_of, layout_of
 from octframe.measure.thickness import thickness_maps
@@ -109,12 +111,16 @@ def analyse(
     analysis = load_analysis(analysis, **options)
     scan, boundaries, regions = segmented.scan, segmented.boundaries, segmented.regions
     _check(scan, boundaries, regions)
-    layout = layout_of(scan)
+    boundaries = boundaries.within(sys.maxsize)  # a depth above the picture is the label for "absent"
+    layout, layered = layout_of(scan), len(boundaries.known_names) > 1
+    disc = find_disc(scan, boundaries, layout) if layout and layered else None
     if fovea is not None:
         centre: Fovea | None = given_fovea(scan, layout, *fovea)
     else:
-        centre = find_fovea(scan, boundaries, layout) if len(boundaries) > 1 else None
-    segmented = Segmented(scan, boundaries, regions, segmented.sources, centre, sums=analysis.layers)
+        centre = find_fovea(Segmented(scan, boundaries, regions), layout, disc) if layered else None
+    segmented = Segmented(
+        scan, boundaries, regions, segmented.sources, centre, disc=disc, sums=analysis.layers
+    )
     results = [result for measurer in analysis.measurements for result in run_measurer(measurer, segmented)]
     maps = thickness_maps(segmented).only()
     rows = _in_order(
@@ -137,7 +143,7 @@ def analyse(
         tuple(dict.fromkeys(findings)),
         tuple(each for each in results if isinstance(each, Map | Profile | Picture)),
         {m.layer: (m.boundaries[0], m.boundaries[-1]) for m in maps},
-        segmented.disc,
+        disc,
     )
 
 

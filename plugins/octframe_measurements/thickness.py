@@ -33,7 +33,8 @@ class Thickness:
     default: ClassVar[bool] = True
 
     def measure(self, segmented: Segmented) -> Iterator[Measurement]:
-        yield from self.from_maps(thickness_maps(segmented))
+        if segmented.scan.pattern != "circle":
+            yield from self.from_maps(thickness_maps(segmented))
 
     def from_maps(self, maps: ThicknessMaps) -> Iterator[Measurement]:
         if maps.fovea or not maps.disc:

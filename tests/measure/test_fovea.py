@@ -2,8 +2,18 @@ import attrs
 import numpy as np
 import pytest
 
-from measure.maculae import AXIAL, fovea_error, line, places, raster, traced
-from octframe import BOUNDARIES, Boundaries, Scan, load_dataset, measure_scan, read_labels, read_scan, segment
+from measure.maculae import AXIAL, fovea_error, line, places, raster, row_of, traced
+from octframe import (
+    BOUNDARIES,
+    Analysis,
+    Boundaries,
+    Scan,
+    load_dataset,
+    measure_scan,
+    read_labels,
+    read_scan,
+    segment,
+)
 from octframe.synthetic import Anatomy, generate_eye
 
 EYE = Anatomy.random(5)
@@ -45,7 +55,7 @@ def test_oedema_does_not_move_it():
     scan, truth = traced(EYE, raster(49))
     swollen = raised(truth, 350 * hill(raster(49), np.add(EYE.fovea_um, (300, -200)), 900), BOUNDARIES[:4])
     assert fovea_error(measure_scan(scan, swollen), EYE) < 50
-    assert measure_scan(scan, swollen.only(["ILM", "BM"])).fovea is None
+    assert measure_scan(scan, swollen.only(["ILM", "BM"])).fovea.origin == "centre"
 
 
 @CUES
@@ -59,12 +69,13 @@ def test_a_failed_bscan_is_not_a_pit(names, count):
 
 
 @CUES
-def test_a_scan_without_a_pit_has_no_grid(names):
+def test_without_a_pit_the_grid_is_centred_on_the_scan_and_doubted(names):
     scan, truth = traced(EYE, raster(25, centre=(-1000, 5000)))
     measured = measure_scan(scan, truth.only(names))
-    assert measured.fovea is None
-    assert {row.region for row in measured.rows} == {"all"}
-    assert "no foveal pit" in measured.doubts[0]
+    assert (measured.fovea.origin, measured.fovea.bscan, measured.fovea.ascan) == ("centre", 12, 191.5)
+    row = row_of(measured, "retina", "central")
+    assert (row.value, row.status) == (pytest.approx(measured.thickness["retina"][12, 191], abs=1), "review")
+    assert any("no foveal pit" in doubt for doubt in measured.doubts)
 
 
 @CUES
@@ -78,7 +89,8 @@ def test_the_cup_of_the_disc_is_not_taken(names, shift):
     depths = EYE.depths_um(x, y)
     lines = {name: np.clip(depths[name], depths["ILM"] + cup, None) / AXIAL for name in names}
     measured = measure_scan(scan, Boundaries(lines))
-    assert fovea_error(measured, EYE) < 50 if shift == 2000 else measured.fovea is None
+    found = measured.fovea and measured.fovea.origin != "centre"
+    assert fovea_error(measured, EYE) < 50 if shift == 2000 else not found
 
 
 def test_a_blink_through_the_pit_is_doubted():
@@ -144,3 +156,16 @@ def test_real_lines_through_oedema_beside_the_fovea_have_none(data):
                 Boundaries({"BM": bm, "CSI": bm + 9}),
             ):
                 assert measure_scan(example.scan, boundaries).fovea is None, example.id
+
+
+@CUES
+def test_it_is_found_in_real_oedema(data, names):
+    """Each eye's eleven B-scans are stacked. The sixth is the foveal one."""
+    examples = list(load_dataset(data / "duke-dme/dataset.csv"))
+    for first, ascan in zip(range(0, 55, 11), (385, 375, 368, 360, 385), strict=True):
+        stack = examples[first : first + 11]
+        scan = Scan(np.concatenate([each.scan.image for each in stack]), 3.87, 11.33, 250.0)
+        lines = {name: np.concatenate([each.labels[name] for each in stack]) for name in stack[0].labels}
+        fovea = measure_scan(scan, Boundaries(lines).only(names), settings=Analysis()).fovea
+        assert fovea.origin != "centre"
+        assert np.hypot((fovea.bscan - 5) * 250, (fovea.ascan - ascan) * 11.33) < 160

@@ -1,0 +1,133 @@
+"""The maps in which the fovea shows as a dip, from the most exact to the most robust."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import attrs
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from octframe.data.boundaries import Boundaries, Floats
+from octframe.data.geometry import Geometry, Transform
+from octframe.data.scan import Scan
+from octframe.data.segmented import Segmented
+from octframe.data.spacing import working_spacing
+from octframe.measure.layers import lesions_above
+
+_GAP_UM = 700.0  # the ILM over a cyst may be unknown for this long
+
+
+@attrs.frozen
+class Limits:
+    """What a pit may have, as shares of the height of its rim.
+
+    Attributes:
+        floor, floor_on_line: Its highest floor. A line beside the fovea also dips, so the second is stricter.
+        fibres: The most RNFL in its rim, which is far thicker around the disc.
+        retina: The least retina under it. The cup of the disc is deeper than any pit.
+        step: Its greatest step in 50 um. A dip that a failed segmentation leaves has cliffs.
+    """
+
+    floor: float
+    floor_on_line: float
+    fibres: float
+    retina: float = 0.35
+    step: float = 0.35
+
+
+INNER = Limits(0.6, 0.33, 0.55)
+WHOLE = Limits(0.88, 0.83, 0.2)
+HOLE = Limits(0.35, 0.25, 0.2, retina=-1, step=1)
+DARK = Limits(0.75, 0.0, 1000, step=1)
+
+
+@attrs.frozen(eq=False)
+class Cue:
+    """`(bscan, ascan)` maps that show the pit.
+
+    Attributes:
+        dipping: The map in which to look for it.
+        retina, fibres: The thickness of the whole retina and of the RNFL; NaN where unknown.
+        base: The depth of the retina's underside.
+    """
+
+    limits: Limits
+    dipping: Floats
+    retina: Floats
+    fibres: Floats
+    base: Floats
+    origin: Literal["thickness", "image"] = "thickness"
+
+
+def base_name(found: Boundaries) -> str:
+    """The boundary that stands for the retina's underside."""
+    return next((name for name in ("BM", "OS-RPE", "IS-OS") if name in found.known_names), "BM")
+
+
+def cues(segmented: Segmented) -> Iterator[Cue]:
+    """The inner layers first, because oedema leaves them thin at the fovea."""
+    scan, boundaries = segmented.scan, segmented.boundaries
+    found, base = boundaries.known_names, base_name(boundaries)
+    top, fibres, inner, rpe, bottom = boundaries.stack(("ILM", "RNFL-GCL", "IPL-INL", "OS-RPE", base))
+    retina, fibres = bottom - top, fibres - top
+    if "ILM" not in found:
+        if base in found:
+            retina = bottom - _inner_surface(scan, bottom, working_spacing(scan)[1])
+            yield Cue(WHOLE, retina, retina, fibres, bottom, "image")
+        return
+    if "IPL-INL" in found:
+        cysts = lesions_above(segmented, ["IRF"]) if "IRF" in segmented.regions else {"ILM": 0, "IPL-INL": 0}
+        yield Cue(INNER, inner - top - (cysts["IPL-INL"] - cysts["ILM"]), retina, fibres, bottom)
+    yield Cue(WHOLE, retina, retina, fibres, bottom)
+    yield Cue(HOLE, rpe - top if "OS-RPE" in found else retina, retina, fibres, bottom)
+    yield Cue(DARK, _under_ilm(scan, top), retina, fibres, bottom, "image")
+
+
+def brightness(scan: Scan, line: Floats, offsets_um: np.ndarray) -> Floats:
+    """The `(bscan, offset, ascan)` image at these depths under a boundary; NaN where that is unknown."""
+    rows = np.nan_to_num(line)[:, None] + (offsets_um / working_spacing(scan)[0]).astype(np.float32)[:, None]
+    values = np.take_along_axis(scan.image, (rows + 0.5).clip(0, scan.shape[1] - 1).astype(int), axis=1)
+    return np.where(np.isfinite(line)[:, None], values, np.nan)
+
+
+def _under_ilm(scan: Scan, ilm: Floats) -> Floats:
+    """How bright the top of the retina is, as a share of what is usual in that B-scan.
+
+    At the fovea the bright inner layers part, and the dark outer nuclear layer or a cyst meets the ILM.
+    """
+    ilm, ascans = ilm.copy(), np.arange(ilm.shape[1])
+    for line in ilm:
+        if len(known := np.flatnonzero(np.isfinite(line))) > 1:
+            gaps = np.diff(known, prepend=-np.inf, append=np.inf)[np.searchsorted(known, ascans)]
+            short = gaps * working_spacing(scan)[1] <= _GAP_UM
+            line[short] = np.interp(ascans[short], known, line[known])
+    values = brightness(scan, ilm, np.linspace(20, 100, 9)).mean(axis=1)
+    vitreous = brightness(scan, ilm, np.array([-60, -45, -30])).mean(axis=1)
+    for line, above in zip(values, vitreous, strict=True):
+        if (known := np.isfinite(line)).any():
+            dark, usual = np.median(above[known]), np.median(line[known])
+            line[:] = (line - dark) / (usual - dark) if usual > 1.2 * dark else np.nan
+    return values
+
+
+def _inner_surface(scan: Scan, base: Floats, step: float) -> Floats:
+    """A rough ILM: where each A-scan, from the top, first stays brighter than the vitreous."""
+    height = round(650 / scan.axial_um) if scan.axial_um else scan.shape[1] // 2
+    rows = (
+        int(np.nanmin(base).clip(0, scan.shape[1])) - height,
+        int(np.nanmax(base).clip(0, scan.shape[1])) + 1,
+    )
+    scale = (min(70 / height, 1), min(step / 50, 1))
+    transform = Transform(Geometry(rows=rows, scale=scale), scan.shape)
+    small = transform.apply(attrs.evolve(scan, landmarks=Boundaries({"base": base})))
+    height = max(round(height * scale[0]), 1)
+    bottom = small.landmarks["base"]
+    above = np.nan_to_num(bottom).astype(int)[:, None] - np.arange(height)[::-1, None]
+    band = np.take_along_axis(small.image, above.clip(0, small.shape[1] - 1), axis=1)
+    vitreous = np.median(band[:, : height // 3 + 1], axis=(1, 2), keepdims=True)
+    tissue = np.median(band[:, -(height // 3 + 1) :], axis=(1, 2), keepdims=True)
+    # The split with the most vitreous above it and the most tissue below it.
+    votes = np.clip(3 * (band - vitreous) / np.maximum(tissue - vitreous, 1e-3) - 1, -1, 1)
+    surface = bottom - height + 1 + votes.cumsum(axis=1).argmin(axis=1)
+    surface = np.median(sliding_window_view(np.pad(surface, ((0, 0), (2, 2)), "edge"), 5, axis=1), axis=2)
+    return transform.back(Boundaries({"ILM": surface}))["ILM"]

@@ -1,0 +1,21 @@
+"""Angles on the fundus. They run from temporal (0 degrees) through superior (90) in either eye."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from octframe import Eye, direction_name
+
+
+def angle_of(x: ArrayLike, y: ArrayLike, eye: Eye | None) -> np.ndarray:
+    """The angle of a way across the fundus picture, in which x runs to the right and y down."""
+    return np.degrees(np.arctan2(np.negative(y), np.multiply(x, _temporal(eye))))
+
+
+def name_of(degrees: float, eye: Eye | None) -> str:
+    """The nearest of eight directions, such as `superior-nasal`."""
+    return direction_name(_temporal(eye) * np.cos(np.radians(degrees)), -np.sin(np.radians(degrees)), eye)
+
+
+def _temporal(eye: Eye | None) -> int:
+    """If the eye is unknown, 0 degrees is the left of the picture."""
+    return 1 if eye == "OS" else -1
