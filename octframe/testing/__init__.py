@@ -1,4 +1,4 @@
-"""Checks that a stage or reader keeps its protocol, in the manner of scikit-learn's estimator checks.
+"""Checks that the parts of a plugin keep their protocols, in the manner of scikit-learn's estimator checks.
 
 They run on generated eyes. Only `parametrize_with_checks` needs pytest.
 """
@@ -21,7 +21,18 @@ __all__ = [
 
 
 def check_stage(stage: Any) -> None:
-    """Run every check on a stage, or on a stage class with its defaults. All faults come in one error."""
+    """Run every check on a stage, a measurement, a quality check or a metric.
+
+    Args:
+        stage: An instance, or a class to check with its defaults.
+
+    Raises:
+        ConformanceError: With all faults, and what to change.
+
+    Example:
+        >>> from octframe import load_pipeline
+        >>> check_stage(load_pipeline("lang2013").features[0])
+    """
     faults = []
     for check in checks_for(stage):
         try:
@@ -33,7 +44,16 @@ def check_stage(stage: Any) -> None:
 
 
 def parametrize_with_checks(stages: Iterable[Any]) -> Any:
-    """A pytest decorator for `def test_conforms(stage, check): check(stage)`."""
+    """A pytest decorator that makes each check a test of its own.
+
+    Args:
+        stages: Instances or classes, as for `check_stage`.
+
+    Example:
+        >>> @parametrize_with_checks([])
+        ... def test_conforms(stage, check):
+        ...     check(stage)
+    """
     import pytest
 
     cases = [

@@ -1,10 +1,13 @@
-"""The checks that are particular to some kinds of stage."""
+"""The checks that are particular to some kinds."""
 
+import re
 from typing import Any
 
 import attrs
 import numpy as np
 
+from octframe.api.analysis import Measurer
+from octframe.api.results import Measurement
 from octframe.api.stages import (
     BoundaryRefiner,
     Classifier,
@@ -14,13 +17,18 @@ from octframe.api.stages import (
     Selector,
     TextureDescriptor,
 )
-from octframe.data.boundaries import Floats
+from octframe.base.errors import OctframeError, StageError
+from octframe.data.boundaries import Boundaries, Floats
 from octframe.data.geometry import Transform
+from octframe.data.regions import REGIONS
 from octframe.testing import samples
-from octframe.testing.trials import Trial, check_of, difference
+from octframe.testing.analysis_trials import AnalysisTrial
+from octframe.testing.defining import check_of
+from octframe.testing.trials import TRAINING, Trial, difference
 
 _ROUNDING = 1e-4
 _LANDMARK_PX = 20
+_LENGTHS = r"(?i)([uµμnm]m\^?[23²³]?|[nuµμm]l)"
 
 
 @check_of(Preprocessor)
@@ -72,7 +80,7 @@ def _in_place(before: Floats, after: Floats) -> bool:
 def check_streams(trial: Trial) -> None:
     """Its answer for a B-scan depends on no other B-scans than its `neighbours`."""
     reach = trial.step.neighbours
-    arguments = trial.arguments(bscans=2 * reach + 3)
+    arguments = trial.arguments("diseased", bscans=2 * reach + 3)
     whole = trial.run(trial.step, *arguments)
     part = trial.run(trial.step, *(_inner_bscans(argument) for argument in arguments))
     name = difference(
@@ -89,8 +97,43 @@ def check_streams(trial: Trial) -> None:
 
 def _inner_bscans(argument: Any) -> Any:
     if isinstance(argument, Maps):
-        return attrs.evolve(argument, values=argument.values[:, 1:-1])
+        regions = {name: values[1:-1] for name, values in argument.regions.items()}
+        return attrs.evolve(argument, values=argument.values[:, 1:-1], regions=regions)
     return argument.take(slice(1, -1))
+
+
+@check_of(BoundaryRefiner)
+def check_regions(trial: Trial) -> None:
+    """It hands on each region as a mask or a probability, and a plain one stays where it is."""
+    maps, found, scan = trial.arguments("diseased")
+    for name, values in trial.step.refine(maps, found, scan).regions.items():
+        trial.require(
+            values.min() >= 0 and values.max() <= 1,
+            f"returned values outside 0 to 1 as the region {name}; give a mask or a probability",
+        )
+        given, kept = maps.regions[name] > 0.5, values > 0.5
+        trial.require(
+            4 * (given & kept).sum() >= given.sum() + kept.sum(),
+            f"returned a region {name} that has little in common with its plain map; give each region under "
+            "its own name, in the pixels of the maps",
+        )
+
+
+@check_of(Preprocessor, FeatureExtractor, BoundaryRefiner)
+def check_partial_labels(trial: Trial) -> None:
+    """It learns from scans of which some have only boundaries, and some only regions."""
+    if not trial.step.learns:
+        return
+    diseased = samples.example(trial.stage, "diseased", bscans=1)
+    unknown = Boundaries({name: depth * np.nan for name, depth in diseased.labels.depths.items()})
+    data = [*trial.training_data(), attrs.evolve(diseased, gradings=unknown)]
+    try:
+        trial.run(trial.fit(data, attrs.evolve(TRAINING, regions=REGIONS)), *trial.arguments("diseased"))
+    except StageError as error:
+        if not isinstance(error.__cause__, OctframeError):
+            raise StageError(
+                f"with a training scan whose boundaries are all NaN, {error}; leave unknown labels out"
+            ) from error.__cause__
 
 
 @check_of(TextureDescriptor)
@@ -162,11 +205,33 @@ def check_one_feature(trial: Trial) -> None:
     trial.run(trial.step, attrs.evolve(table, values=table.values[:, :1], features=table.features[:1]))
 
 
+@check_of(Measurer)
+def check_invents_nothing(trial: Trial) -> None:
+    """Without a spacing it gives no lengths, and without the eye no nasal or temporal."""
+    assert isinstance(trial, AnalysisTrial)
+    try:
+        results = trial.results(*trial.arguments("unspaced"))
+    except StageError:
+        return  # check_odd_input judges that
+    for row in (each for each in results if isinstance(each, Measurement) and np.isfinite(each.value)):
+        trial.require(
+            not re.fullmatch(_LENGTHS, row.unit),
+            f"gave {row.measure} in {row.unit} for a scan of unknown spacing; give pixels, or nothing",
+        )
+        trial.require(
+            not re.search("nasal|temporal", row.region),
+            f"gave the region '{row.region}' for an unknown eye; say left and right, or give nothing",
+        )
+
+
 ALL = (
     check_geometry_undoes,
     check_streams,
+    check_regions,
+    check_partial_labels,
     check_windows_apart,
     check_samples_apart,
     check_classes,
     check_one_feature,
+    check_invents_nothing,
 )

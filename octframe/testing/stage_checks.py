@@ -1,14 +1,15 @@
-"""The checks that hold for every kind of stage."""
+"""The checks that hold for every kind of stage, measurement, quality check and metric."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
-from octframe.api.parameters import INVALID, fields_of, structure, unstructure
+from octframe.api.parameters import INVALID, fields_of, structure, unstructure, with_paths
 from octframe.api.registry import kinds_of
 from octframe.api.stages import KINDS, Classifier, Preprocessor
 from octframe.base.errors import OctframeError, StageError
@@ -16,16 +17,10 @@ from octframe.base.threads import limit_threads
 from octframe.base.yamlfile import Problems
 from octframe.pipeline.step import Step
 from octframe.testing import kind_checks
-from octframe.testing.samples import Case
-from octframe.testing.trials import Arrays, Check, Trial, check_of, contents, difference
+from octframe.testing.defining import check_of
+from octframe.testing.trials import Arrays, Check, Trial, contents, difference
 
 _FROM_0_TO_1: dict[type, str] = {Preprocessor: "image", Classifier: "probabilities"}
-_ODD_INPUT: dict[Case, str] = {
-    "black": "input that is all 0",
-    "flat": "input that is the same everywhere",
-    "tiny": "tiny input",
-    "unspaced": "a scan of unknown spacing and eye",
-}
 
 
 @check_of()
@@ -39,16 +34,19 @@ def check_declaration(trial: Trial) -> None:
             isinstance(names, tuple) and all(isinstance(name, str) for name in names),
             f'has {key} = {names!r}; make it a tuple of names, such as ("BM",)',
         )
+    trial.require(
+        not isinstance(getattr(stage, "subjects", ()), str), "has one text as its subjects; make it a tuple"
+    )
     reach = getattr(stage, "neighbours", 0)
     trial.require(isinstance(reach, int) and reach >= 0, f"has neighbours = {reach!r}; make it a count")
     for name, (_, hint) in fields_of(stage.__class__).items():
         value = getattr(stage, name)
-        if hint not in KINDS:  # a stage within a stage may not be installed yet
+        if not kinds_of(type(value)):  # a stage within a stage may not be installed yet
             read = structure(unstructure(value), hint, name, "", Problems())
             trial.require(
                 read is not INVALID and read == value,
                 f"has the parameter {name} = {value!r}, which a pipeline file cannot state; annotate it as "
-                "bool, int, float, str, a Literal, a stage protocol, or a tuple or union of those",
+                "bool, int, float, str, Path, a Literal, a stage protocol, or a tuple or union of those",
             )
 
 
@@ -110,7 +108,7 @@ def check_odd_input(trial: Trial) -> None:
     """On flat or tiny input, or without spacing, it answers validly or raises `InputError`."""
     step = trial.step
     trial.run(step, *trial.arguments())  # a fault on usual input is reported as that
-    for case, description in _ODD_INPUT.items():
+    for case, description in trial.odd_input.items():
         arguments = trial.arguments(case)
         try:
             with np.errstate(all="ignore"):
@@ -122,9 +120,9 @@ def check_odd_input(trial: Trial) -> None:
                 ) from error.__cause__
 
 
-@check_of()
+@check_of(*KINDS)
 def check_state_survives_saving(trial: Trial) -> None:
-    """What it learned gives the same answer after a trip through a model file, and is no pickle."""
+    """What it learned gives the same answer after a trip through a model file, and is no pickle or path."""
     step = trial.step
     if not getattr(trial.stage, "storable", True):
         return
@@ -135,17 +133,32 @@ def check_state_survives_saving(trial: Trial) -> None:
             f"keeps a pickle as '{name}', so opening its model could run code; save plain arrays, or set "
             "storable = False",
         )
-    restored = Step(attrs.evolve(trial.stage), {name: _saved(value) for name, value in step.state.items()})
-    changed = difference(trial.run(step, *trial.arguments()), trial.run(restored, *trial.arguments()))
+    state = {name: _saved(value) for name, value in step.state.items()}
+    expected = trial.run(step, *trial.arguments())
+    changed = difference(expected, trial.run(Step(attrs.evolve(trial.stage), state), *trial.arguments()))
     trial.require(
         not changed,
         f"gave another '{changed}' after its state was saved and loaded; put all that it learns in the "
         "arrays that fit returns",
     )
+    if (moved := with_paths(trial.stage, lambda path: Path("no such folder", path.name))) != trial.stage:
+        try:
+            changed = difference(expected, trial.run(Step(moved, state), *trial.arguments()))
+        except StageError as error:
+            changed = str(error)
+        trial.require(
+            not changed, "needs its files after its state was saved; return their content from pack or fit"
+        )
 
 
 def checks_for(stage: Any) -> list[Check]:
-    """The checks that apply to a stage or stage class. Each takes it, and raises `ConformanceError`."""
+    """The checks for `stage`, an instance or a class. Each takes it, and raises `ConformanceError`.
+
+    Example:
+        >>> from octframe import load_pipeline
+        >>> checks_for(load_pipeline("forest").classifier)[-1].__name__
+        'check_classes'
+    """
     kinds = set(kinds_of(stage if isinstance(stage, type) else type(stage)))
     return [
         check_declaration,
@@ -153,8 +166,11 @@ def checks_for(stage: Any) -> list[Check]:
         check_inputs_unchanged,
         check_deterministic,
         check_odd_input,
-        check_state_survives_saving,
-        *(check for check in kind_checks.ALL if kinds & set(vars(check)["kinds"])),
+        *(
+            check
+            for check in (check_state_survives_saving, *kind_checks.ALL)
+            if kinds & set(vars(check)["kinds"])
+        ),
     ]
 
 

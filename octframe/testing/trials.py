@@ -1,13 +1,13 @@
 """One way to fit and run a stage of any kind, so that most checks are written once."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, wraps
-from typing import Any
+from functools import lru_cache
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
-from octframe.api.registry import check_stage_class, kinds_of
+from octframe.api.registry import registry
 from octframe.api.stages import (
     BoundaryRefiner,
     Classifier,
@@ -17,7 +17,6 @@ from octframe.api.stages import (
     TextureDescriptor,
     Training,
 )
-from octframe.base.errors import PluginError, StageError
 from octframe.data.boundaries import BOUNDARIES, Boundaries
 from octframe.pipeline.step import Step
 from octframe.testing import samples
@@ -29,7 +28,7 @@ TRAINING = Training(seed=7, boundaries=BOUNDARIES)
 
 
 class ConformanceError(AssertionError):
-    """A stage or reader breaks its protocol. The message says how, and what to mend."""
+    """A part of a plugin breaks its protocol. The message says how, and what to change."""
 
 
 @attrs.frozen(eq=False)
@@ -38,11 +37,17 @@ class Trial:
 
     stage: Any
     kind: type
+    odd_input: ClassVar[Mapping[samples.Case, str]] = {
+        "black": "input that is all 0",
+        "flat": "input that is the same everywhere",
+        "tiny": "tiny input",
+        "unspaced": "a scan of unknown spacing and eye",
+    }
 
     def require(self, holds: Any, fault: str) -> None:
         """`fault` completes the sentence "the stage ..."."""
         if not holds:
-            raise ConformanceError(f"stage '{self.stage.name}' {fault}")
+            raise ConformanceError(f"{registry().catalogue_of(self.kind).sort} '{self.stage.name}' {fault}")
 
     def training_data(self) -> Any:
         if self.kind in (Classifier, Selector):
@@ -51,9 +56,9 @@ class Trial:
             return samples.windows()
         return [samples.example(self.stage, seed=seed, bscans=1) for seed in (1, 2)]
 
-    def fit(self, data: Any) -> Step:
-        step = Step(self.stage)
-        return step.fit(data, TRAINING) if step.learns else step
+    def fit(self, data: Any, training: Training = TRAINING) -> Step:
+        step = Step(self.stage).pack()
+        return step.fit(data, training) if step.learns else step
 
     @property
     def step(self) -> Step:
@@ -86,8 +91,10 @@ class Trial:
             return {"columns": np.array(step.select(first, TRAINING))}
         if self.kind is Classifier:
             return {"probabilities": step.predict(first.values, len(first.classes))}
-        found = step.refine(*arguments).boundaries
+        refined = step.refine(*arguments)
+        found = refined.boundaries
         return {
+            **refined.regions,
             **found.depths,
             **{f"confidence of {name}": value for name, value in found.confidence.items()},
         }
@@ -97,46 +104,6 @@ class Trial:
 def _fitted(stage: Any, kind: type) -> Step:
     trial = Trial(stage, kind)
     return trial.fit(trial.training_data())
-
-
-def check_of(*kinds: type) -> Callable[[Callable[[Trial], None]], Check]:
-    """Turn a function of a `Trial` into a check of a stage or stage class, for these kinds or for all."""
-
-    def decorate(function: Callable[[Trial], None]) -> Check:
-        @wraps(function)
-        def check(stage: Any) -> None:
-            instance = _instance(stage)
-            try:
-                for kind in kinds_of(type(instance)):
-                    if kind in kinds or not kinds:
-                        function(Trial(instance, kind))
-            except StageError as error:
-                raise ConformanceError(str(error)) from error
-
-        vars(check)["kinds"] = kinds
-        return check
-
-    return decorate
-
-
-def _instance(stage: Any) -> Any:
-    try:
-        name = check_stage_class(stage if isinstance(stage, type) else type(stage))
-    except PluginError as error:
-        raise ConformanceError(str(error)) from error
-    try:
-        instance = stage() if isinstance(stage, type) else stage
-    except TypeError as error:
-        raise ConformanceError(
-            f"stage '{name}' has no defaults ({error}); check an instance of it"
-        ) from error
-    try:
-        hash(instance)
-    except TypeError as error:
-        raise ConformanceError(
-            f"stage '{name}' can be changed ({error}); use @attrs.frozen, with tuples in place of lists"
-        ) from error
-    return instance
 
 
 def difference(first: Arrays, second: Arrays, tolerance: float = 0.0) -> str | None:

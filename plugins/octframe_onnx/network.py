@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from octframe import Floats, ModelError
+from octframe import Floats, ModelError, import_onnxruntime
 from octframe_onnx.screening import screened
 
 MAX_MEMORY = 2**33
@@ -78,8 +78,7 @@ class Network:
 
 
 def _session(content: bytes) -> Any:
-    import onnxruntime
-
+    onnxruntime = import_onnxruntime()
     _limit_memory()
     options = onnxruntime.SessionOptions()  # with one thread, since the core spreads the B-scans
     options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -101,8 +100,7 @@ def _session(content: bytes) -> Any:
 @cache
 def _limit_memory() -> None:
     """Register an arena of a bounded size. Only sessions that ask for it use it."""
-    import onnxruntime as runtime
-
+    runtime = import_onnxruntime()
     memory = runtime.OrtMemoryInfo(
         "Cpu", runtime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, runtime.OrtMemType.DEFAULT
     )

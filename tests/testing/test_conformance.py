@@ -1,4 +1,4 @@
-"""Faulty stages and readers fail the checks, with a message that says what to mend."""
+"""Faulty stages and readers fail the checks, with a message that says what to change."""
 
 import itertools
 import pickle
@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 import pytest
 
-from octframe import Boundaries, Geometry, InputError, Prepared, Scan, thread_count
+from octframe import Boundaries, Geometry, InputError, Prepared, Refined, Scan, thread_count
 from octframe.testing import ConformanceError, check_label_reader, check_scan_reader, check_stage
 from toys import TOYS, Grey, Nearest, stage
 
@@ -72,10 +72,40 @@ class Scaled(np.ndarray):
 
 
 @attrs.frozen
-class WithPath(Grey):
+class WithSet(Grey):
     """Has a parameter that YAML cannot give."""
 
-    file: Path = Path("weights")
+    rows: frozenset[int] = frozenset()
+
+
+@attrs.frozen
+class Packed:
+    """Reads its file once."""
+
+    name = "odd"
+    file: Path = Path(__file__)
+
+    def pack(self):
+        return {"text": self.file.read_bytes()}
+
+    def extract(self, scan, learned):
+        return {"it": scan.image * len(learned["text"])}
+
+
+def region_refiner(function):
+    def refine(self, maps, found, scan, learned):
+        lines = Boundaries(dict(zip(maps.boundaries, maps.values[:-1].argmax(axis=2), strict=True)))
+        return Refined(lines, function(maps.regions) if maps.regions else {})
+
+    return stage("odd", refine=refine)
+
+
+def each_region(function):
+    return region_refiner(lambda regions: {name: function(regions[name]) for name in regions})
+
+
+def mean_depth(self, examples, training):
+    return {"depth": np.mean([example.labels["BM"].mean() for example in examples], keepdims=True)}
 
 
 @attrs.define
@@ -89,7 +119,20 @@ class Mutable:
 FAULTS = {
     "no-docstring": (extractor(lambda scan: scan.image, __doc__=None), "no docstring"),
     "needs-as-text": (extractor(lambda scan: scan.image, needs="BM"), "make it a tuple"),
-    "parameter-type": (WithPath, "file = .*a pipeline file cannot state"),
+    "parameter-type": (WithSet, "rows = .*a pipeline file cannot state"),
+    "reads-its-file-later": (
+        stage("odd", Packed, extract=lambda self, scan, _: Packed.extract(self, scan, self.pack())),
+        "return their content from pack",
+    ),
+    "subjects-as-text": (stage("odd", Packed, subjects="p1"), "make it a tuple"),
+    "loses-a-region": (region_refiner(lambda regions: {"IRF": regions["IRF"]}), "return all of"),
+    "region-in-bytes": (each_region(lambda chance: chance * 255), "a mask or a probability"),
+    "mirrors-regions": (each_region(lambda chance: chance[..., ::-1]), "little in common"),
+    "mixes-regions": (each_region(lambda chance: chance * (1 - len(chance) / 20)), "raise 'neighbours'"),
+    "learns-from-nan": (
+        stage("odd", fit=mean_depth, extract=lambda _, scan, learned: {"it": scan.image + learned["depth"]}),
+        "boundaries are all NaN",
+    ),
     "mutable": (Mutable, "use @attrs.frozen"),
     "no-protocol": (stage("odd"), "fits no protocol"),
     "shape": (extractor(lambda scan: scan.image[0]), "the shape must be"),
@@ -179,7 +222,14 @@ def picky(scan):
 
 @pytest.mark.parametrize(
     "sound",
-    [*TOYS, Grey(reach=2), extractor(picky), preprocessor(lambda scan: Prepared((1 - scan.image) ** 2))],
+    [
+        *TOYS,
+        Grey(reach=2),
+        Packed,
+        each_region(lambda chance: chance > 0.6),
+        extractor(picky),
+        preprocessor(lambda scan: Prepared((1 - scan.image) ** 2)),
+    ],
 )
 def test_a_sound_stage_passes(sound):
     assert check_stage(sound) is None
@@ -235,7 +285,6 @@ def raw(tmp_path):
         ),
         ({"series": lambda *_: ["a", "a"]}, "different texts"),
         ({"read": lambda *_: np.zeros((8, 8))}, "return a Scan"),
-        ({"read": lambda *_: Scan(np.full((8, 8), 255.0))}, "outside 0 to 1"),
         ({"read": lambda *_: Scan(np.eye(8), quality=next(COUNTER))}, "the second time"),
         ({"read": lambda *given: given[1].with_suffix(".cache").touch() or Raw.read(*given)}, "only read"),
         ({"read": nameless}, "without naming it"),
