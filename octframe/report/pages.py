@@ -7,7 +7,7 @@ Templates escape every value. Data for a script goes through `tojson`, and a rel
 import os
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from octframe import __version__
@@ -44,6 +44,11 @@ def _environment() -> "jinja2.Environment":
     environment.filters["link"] = link
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
+
+
+def macros(template: str) -> Any:
+    """The macros of a template, as attributes. Each gives a piece of HTML."""
+    return _environment().get_template(template).module
 
 
 def render_page(template: str, /, **values: object) -> bytes:

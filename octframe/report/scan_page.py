@@ -17,7 +17,7 @@ from octframe.report.curves import plot_of
 from octframe.report.packing import jpeg_address
 from octframe.report.pages import render_page
 from octframe.report.places import foveal_bscan, frame_of
-from octframe.report.values import arranged, headlines
+from octframe.report.values import arranged, as_decided, headlines
 from octframe.report.viewer import band, results_data, scan_data, segmentation_data
 
 _ORIGINS = {
@@ -62,9 +62,7 @@ def scan_report(
     """
     regions = regions or Regions()
     added = [Reason(text) for text in dict.fromkeys(doubts) if text not in measured.doubts]
-    measured = attrs.evolve(measured, reasons=(*added, *measured.reasons))
-    if decision and decision.verdict == "accepted":
-        measured = attrs.evolve(measured, rows=tuple(attrs.evolve(row, status="ok") for row in measured.rows))
+    measured = as_decided(attrs.evolve(measured, reasons=(*added, *measured.reasons)), decision)
     top, bottom, left, right = frame_of(scan)
     drawn = overlay(scan.image, boundaries, foveal_bscan(scan, measured), regions)
     pictures = [figure for figure in measured.figures if isinstance(figure, Picture)]

@@ -8,6 +8,7 @@ import attrs
 from markupsafe import Markup
 
 from octframe.api.results import Measurement
+from octframe.data.correction import Decision
 from octframe.data.scan import Scan
 from octframe.measure import Measured
 from octframe.measure.grids import WHOLE_GRID, sector_names
@@ -54,6 +55,13 @@ def _shown(row: Measurement) -> Markup:
     if 0 < row.coverage < 0.995:
         text += f' <small class="coverage" title="coverage">{row.coverage:.0%}</small>'
     return Markup(text)
+
+
+def as_decided(measured: Measured, decision: Decision | None) -> Measured:
+    """No value of an accepted scan is in doubt."""
+    if not decision or decision.verdict != "accepted":
+        return measured
+    return attrs.evolve(measured, rows=tuple(attrs.evolve(row, status="ok") for row in measured.rows))
 
 
 def headlines(scan: Scan, measured: Measured) -> list[tuple[str, Markup, str]]:

@@ -10,6 +10,8 @@ class BscanView {
   root = $("#bscan");
   svg = $("#bscan svg");
   hidden = new Set();
+  /** The name of the boundary that stands out. */
+  chosen = null;
   /** Whether the wheel zooms without Ctrl, and whether a press of the pointer pans. */
   wheelZooms = false;
   pans = () => true;
@@ -111,7 +113,7 @@ class BscanView {
     $("#lines").replaceChildren(...viewer.lines.map(({ name, colour, depth, confidence }) => {
       const [rows, trust] = [viewer.row(depth), confidence ? viewer.row(confidence) : []];
       const unsure = (x) => trust[x - 1] < 0.5 || trust[x] < 0.5 || trust[x + 1] < 0.5;
-      const group = shape("g", { stroke: colour, "data-name": name },
+      const group = shape("g", { stroke: colour, "data-name": name, class: name === this.chosen ? "chosen" : "" },
         shape("path", { d: trace(rows, (x) => !(trust[x] < 0.5)) }),
         shape("path", { d: trace(rows, unsure), class: "unsure" }));
       group.toggleAttribute("hidden", this.hidden.has(name));
@@ -163,9 +165,9 @@ class BscanView {
     $("#picture").style.filter = brightness === "1" && contrast === "1" ? "" : `brightness(${brightness}) contrast(${contrast})`;
   }
 
-  /** The sides, the fovea and the doubtful stretches, which stay at the top edge of the view. */
+  /** The sides, the fovea, and the doubtful and the edited stretches. They stay at the edges of the view. */
   drawMarks() {
-    const { scan, results, state, doubted } = this.viewer;
+    const { scan, results, state, doubted, edited } = this.viewer;
     const [x, y, width, height] = this.view;
     $("#marks").replaceChildren(...scan.marks[state.bscan].map(([at, name]) => {
       const share = at % 1 ? (scan.box[0] + at * scan.box[2] - x) / width : at;
@@ -174,7 +176,9 @@ class BscanView {
     const fovea = results.fovea && Math.round(results.fovea.bscan) === state.bscan;
     set($("#fovea"), { d: fovea ? `M${results.fovea.ascan} ${y}v${height / 12}` : "" });
     set($("#pointer"), { d: this.pointed?.bscan === state.bscan ? `M${this.pointed.ascan} ${y}v${height}` : "" });
-    set($("#doubted"), { d: trace(Float32Array.from(this.viewer.row(doubted), (count) => (count ? y : NaN))) });
+    const bar = (marked, row) => ({ d: marked ? trace(Float32Array.from(this.viewer.row(marked), (is) => (is ? row : NaN))) : "" });
+    set($("#doubted"), bar(doubted, y));
+    set($("#edited"), bar(edited, y + height));
   }
 
   drawRuler() {

@@ -8,11 +8,7 @@ class Viewer {
   onshow = () => {};
   onreason = () => {};
   /** Called with the name on a button of the legend. */
-  onlegend = (name) => {
-    if (!this.bscan.hidden.delete(name)) this.bscan.hidden.add(name);
-    this.drawLegend();
-    this.bscan.draw();
-  };
+  onlegend = (name) => this.toggle(name);
 
   constructor() {
     this.strips = new Strips(this);
@@ -126,10 +122,17 @@ class Viewer {
     action();
   }
 
+  /** Hide or show a boundary or a region. */
+  toggle(name) {
+    if (!this.bscan.hidden.delete(name)) this.bscan.hidden.add(name);
+    this.drawLegend();
+    this.bscan.draw();
+  }
+
   drawLegend() {
     $("#legend").replaceChildren(...[...this.lines, ...this.regions].map(({ name, colour, runs }) => {
       const button = chip(name, colour, !this.bscan.hidden.has(name));
-      return Object.assign(button, { className: runs ? "region" : "", value: name, onclick: (event) => this.onlegend(name, event) });
+      return Object.assign(button, { className: runs ? "region" : "", ariaCurrent: name === this.bscan.chosen, onclick: () => this.onlegend(name) });
     }));
   }
 

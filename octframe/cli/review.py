@@ -1,0 +1,39 @@
+"""`octframe review`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from octframe.cli.console import say
+
+
+def command(
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The output folder of octframe segment.")],
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="The port. The default is a free one.")
+    ] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the link.")] = False,
+) -> None:
+    """Look at the results in the browser, correct them, and accept or reject each scan."""
+    import threading
+    import webbrowser
+
+    from octframe.report.review.server import serve
+    from octframe.runs.cohort.store import open_results
+
+    def announce(link: str, ticket: str) -> None:
+        say(link)
+        say("Open this link in a browser on this computer. Each edit is saved at once. Press Ctrl-C to stop.")
+        sys.stdout.flush()
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[ticket], daemon=True).start()
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if problem := serve(open_results(out), port, announce):
+        say(f"All edits are saved, but the tables are not up to date: {problem}.", error=True)
+        say("The next octframe review or octframe segment updates them.", error=True)
+    else:
+        say(f"The tables in {out} are up to date.")

@@ -1,0 +1,138 @@
+"""The editor's web application.
+
+Every address begins with a secret token. No address names a file: a scan is asked for by its id.
+"""
+
+import os
+import secrets
+from collections import OrderedDict
+from collections.abc import Callable
+from hashlib import sha256
+from io import BytesIO
+from typing import Any, TypeVar
+
+import attrs
+from attrs.validators import in_, instance_of
+from flask import Flask, Response, abort, jsonify, request
+from werkzeug.exceptions import HTTPException
+
+from octframe.base.errors import InputError, OctframeError
+from octframe.data.correction import Conflict, Correction
+from octframe.data.pictures import grey
+from octframe.report.pages import render_page
+from octframe.report.places import frame_of
+from octframe.report.review import replies
+from octframe.report.review.edits import Edit
+from octframe.report.review.flushing import Flusher
+from octframe.report.review.guarding import Guard
+from octframe.report.review.store import Store
+from octframe.report.review.undoing import Change
+
+T = TypeVar("T")
+
+MOST_BYTES = 2_000_000
+MOST_UNDOS = 2000
+
+
+@attrs.frozen
+class _Deciding:
+    """A decision about the `revision` that the grader saw. No verdict withdraws the decision."""
+
+    verdict: Any = attrs.field(validator=in_(("accepted", "rejected", None)))
+    note: str = attrs.field(validator=instance_of(str))
+    grader: str = attrs.field(validator=instance_of(str))
+    revision: str = attrs.field(validator=instance_of(str))
+
+
+def create_app(store: Store, guard: Guard, flusher: Flusher) -> Flask:
+    """The application for one results folder."""
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
+    guard.protect(app)
+    root = f"/{guard.token}"
+    changes: OrderedDict[tuple[str, str], Change] = OrderedDict()
+
+    def save(id: str, change: Callable[[Correction], Correction]) -> dict[str, Any]:
+        """Change a scan's correction. The reply has the key that takes the change back."""
+        key = secrets.token_hex(8)
+
+        def recorded(before: Correction) -> Correction:
+            after = change(before)
+            changes[id, key] = Change.between(before, after)
+            return after
+
+        state = store.edit(id, recorded)
+        flusher.request()
+        undo = key if changes[id, key] else None
+        while len(changes) > MOST_UNDOS:
+            changes.popitem(last=False)
+        return replies.segmentation_reply(state) | {"undo": undo}
+
+    @app.get(f"{root}/")
+    def page() -> bytes:
+        folder = store.root.resolve()
+        key = sha256(os.fsencode(folder)).hexdigest()[:16]
+        return render_page("editor/editor.html", folder=folder.name, key=key, nonce=guard.nonce)
+
+    @app.get(f"{root}/queue")
+    def queue() -> dict[str, Any]:
+        return replies.queue_reply(store.scans())
+
+    @app.get(f"{root}/scan")
+    def scan() -> dict[str, Any]:
+        state = store.load(request.args["id"])
+        return replies.results_reply(state) if "results" in request.args else replies.scan_reply(state)
+
+    @app.get(f"{root}/picture")
+    def picture() -> Response:
+        scan, bscan = store.load(request.args["id"]).segmented.scan, request.args.get("bscan", -1, int)
+        if not 0 <= bscan < len(scan.image):
+            abort(404)
+        (top, bottom, left, right), buffer = frame_of(scan), BytesIO()
+        grey(scan.image[bscan, top:bottom, left:right]).save(buffer, "BMP")
+        return Response(buffer.getvalue(), mimetype="image/bmp")
+
+    @app.post(f"{root}/edit")
+    def edit() -> dict[str, Any]:
+        id, wanted = request.args["id"], _body(Edit)
+        segmented = store.load(id).segmented
+        if request.args["fingerprint"] != replies.fingerprint(segmented.scan):
+            raise Conflict(f"'{id}' is now another scan than the one that was edited")
+        return save(id, lambda correction: wanted.made(segmented, correction))
+
+    @app.post(f"{root}/undo")
+    def undo() -> dict[str, Any]:
+        id = request.args["id"]
+        if (change := changes.get((id, request.args["key"]))) is None:
+            raise InputError(f"only the last {MOST_UNDOS} edits can be undone")
+        return save(id, change.undone)
+
+    @app.post(f"{root}/decide")
+    def decide() -> dict[str, Any]:
+        wanted = _body(_Deciding)
+        store.decide(request.args["id"], wanted.verdict, wanted.note, wanted.grader, wanted.revision)
+        flusher.request()
+        return {}
+
+    @app.get(f"{root}/tables")
+    def tables() -> dict[str, Any]:
+        return {"behind": flusher.behind, "problem": flusher.problem}
+
+    for kind in (HTTPException, OctframeError, OSError):
+        app.register_error_handler(kind, _refusal)
+    return app
+
+
+def _body(kind: Callable[..., T]) -> T:
+    try:
+        return kind(**request.get_json())
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"the request is not valid: {error.args[0]}") from None
+
+
+def _refusal(error: Exception) -> tuple[Response, int]:
+    """The page gives up a request that gets 4xx, and tries again after 5xx."""
+    if isinstance(error, HTTPException):
+        return jsonify(error=error.description), error.code or 500
+    status = 409 if isinstance(error, Conflict) else 400 if isinstance(error, InputError) else 503
+    return jsonify(error=str(error)), status

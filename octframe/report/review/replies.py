@@ -1,0 +1,96 @@
+"""What the server tells the editor's page about the queue and about a scan."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from octframe.data.pictures import region_colours
+from octframe.data.regions import REGIONS, in_order
+from octframe.data.scan import Scan
+from octframe.report.packing import runs
+from octframe.report.pages import macros
+from octframe.report.review.store import State
+from octframe.report.scan_page import scan_facts
+from octframe.report.values import arranged, as_decided, headlines
+from octframe.report.viewer import results_data, scan_data, segmentation_data
+
+_QUEUE = ("id", "status", "reason", "findings", "corrected", "decision")
+
+
+def queue_reply(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The scans in the order to look at them: doubtful, sound, decided, failed."""
+
+    def rank(row: Mapping[str, Any]) -> int:
+        if row["status"] == "failed":
+            return 3
+        if row.get("decision") in ("accepted", "rejected"):
+            return 2
+        return 0 if row["status"] == "review" or row.get("decision") else 1
+
+    return {
+        "columns": _QUEUE,
+        "rows": [[row.get(name) or "" for name in _QUEUE] for row in sorted(rows, key=rank)],
+    }
+
+
+def fingerprint(scan: Scan) -> str:
+    """Tells a scan from another that has taken its id."""
+    return f"{zlib.crc32(np.ascontiguousarray(scan.image[len(scan.image) // 2, ::4]).data):08x}"
+
+
+def scan_reply(state: State) -> dict[str, Any]:
+    """All that the page needs to open a scan."""
+    scan = state.segmented.scan
+    geometry = scan_data(scan) | {"fingerprint": fingerprint(scan), "pattern": scan.pattern}
+    return {"scan": geometry, **segmentation_reply(state), **results_reply(state)}
+
+
+def segmentation_reply(state: State) -> dict[str, Any]:
+    """The lines and regions, those that can be painted, and the A-scans that a person changed."""
+    segmented, drawn = state.segmented, state.drawn
+    bscans, depth, ascans = segmented.scan.shape
+    data = segmentation_data(segmented.boundaries, segmented.regions)
+    colours = region_colours(in_order([*REGIONS, *segmented.regions]))
+    absent = [name for name in REGIONS if name not in (*segmented.regions, *segmented.boundaries)]
+    data["regions"] += [{"name": name, "colour": colours[name], "runs": [[]] * bscans} for name in absent]
+    edited = np.zeros((bscans, ascans), bool)
+    for points in drawn.boundaries.values():
+        edited.flat[points.index] = True
+    for points in drawn.regions.values():
+        edited[points.index // (depth * ascans), points.index % ascans] = True
+    return {
+        "revision": state.revision,
+        "segmentation": data,
+        "edited": runs(edited),
+        "corrected": bool(drawn),
+    }
+
+
+def results_reply(state: State) -> dict[str, Any]:
+    """The measurements, the reasons and the decision. `html` has the content of elements by their ids."""
+    segmented, values = state.segmented, macros("values.html")
+    decision = None if state.reopened else state.decision
+    scan, measured = segmented.scan, as_decided(state.measured, decision)
+    return {
+        "revision": state.revision,
+        "results": results_data(scan, segmented.boundaries, measured),
+        "html": {
+            "badges": values.badges(measured, decision),
+            "doubts": values.reasons(measured),
+            "headlines": values.headline_values(headlines(scan, measured)),
+            "facts": values.pairs(scan_facts(scan, measured)),
+            "tables": "".join(map(values.part, arranged(scan, measured))),
+        },
+        "status": measured.status,
+        "reason": "; ".join(measured.doubts),
+        "findings": "; ".join(measured.findings),
+        "decision": state.decision
+        and {
+            "verdict": state.decision.verdict,
+            "note": state.decision.note,
+            "grader": state.decision.grader,
+            "reopened": state.reopened,
+        },
+    }

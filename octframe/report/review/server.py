@@ -1,0 +1,56 @@
+"""Serving the editor on this computer alone."""
+
+import logging
+import socket
+import sys
+import threading
+from collections.abc import Callable
+
+import numpy as np
+import waitress
+
+from octframe.base.errors import InputError
+from octframe.report.review.app import create_app
+from octframe.report.review.flushing import Flusher
+from octframe.report.review.guarding import Guard
+from octframe.report.review.store import Store
+from octframe.report.review.strokes import snapped
+
+HOST = "127.0.0.1"
+USUAL_PORT = 8417  # the browser keeps the grader's name and unsent edits by port
+
+
+def serve(store: Store, port: int | None, announce: Callable[[str, str], None]) -> str:
+    """Serve until Ctrl-C. Gives the reason if the tables are not up to date at the end, else "".
+
+    `announce` gets the editor's link, and one that leads to it once, as soon as both work.
+    """
+    listener = _listener(port)
+    port = listener.getsockname()[1]
+    guard, flusher = Guard(port), Flusher(store)
+    server = waitress.create_server(create_app(store, guard, flusher), sockets=[listener], threads=6)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    sys.setswitchinterval(0.0005)  # so that a request does not wait for the tables at each NumPy call
+    flusher.start()
+    threading.Timer(1, _prepare_snapping).start()
+    try:
+        announce(f"http://{HOST}:{port}/{guard.token}/", f"http://{HOST}:{port}/{guard.ticket}/")
+        server.run()
+    finally:
+        server.close()
+        flusher.stop()
+    return flusher.problem
+
+
+def _listener(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return socket.create_server((HOST, 0))
+        raise InputError(f"port {port} cannot be used: {error.strerror}; name another, or none") from None
+
+
+def _prepare_snapping() -> None:
+    """Load and compile now what the first stroke would wait for."""
+    snapped(np.zeros((16, 16), np.float32), np.arange(16), np.full(16, 8.0), "")

@@ -1,0 +1,74 @@
+"""From a stroke of the pointer to depths or pixels. A stroke is `(point, 2)`: the A-scan, then the row."""
+
+from itertools import pairwise
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from octframe.data.boundaries import Boundaries, Floats
+from octframe.data.paths import best_path
+from octframe.data.whittaker import smooth_lines
+
+# Whether the image gets brighter (1) or darker (-1) below a boundary.
+_POLARITY = {
+    **dict.fromkeys(("ILM", "INL-OPL", "ELM", "IS-OS", "OS-RPE", "CSI"), 1),
+    **dict.fromkeys(("RNFL-GCL", "IPL-INL", "OPL-ONL", "BM"), -1),
+}
+_REACH_PX = 6
+_STEP_PX = 0.5
+_ANCHOR_ASCANS = 8
+
+
+def along(stroke: np.ndarray, left: int, right: int) -> tuple[np.ndarray, np.ndarray]:
+    """The A-scans from `left` to before `right` that a stroke passes, and its last row in each."""
+    rows = np.full(right, np.nan)
+    for (x0, y0), (x1, y1) in pairwise([stroke[0], *stroke]):
+        passed = np.arange(max(round(min(x0, x1)), left), min(round(max(x0, x1)) + 1, right))
+        rows[passed] = y0 + (y1 - y0) * np.clip((passed - x0) / (x1 - x0), 0, 1) if x1 != x0 else y1
+    ascans = np.flatnonzero(np.isfinite(rows))
+    return ascans, rows[ascans]
+
+
+def snapped(bscan: Floats, ascans: np.ndarray, rows: np.ndarray, name: str) -> np.ndarray:
+    """The rows of the image's edge that runs within a few pixels of `rows`. Where it has none, they stay."""
+    from scipy.ndimage import gaussian_filter, map_coordinates
+
+    guide = smooth_lines(rows, 30.0)
+    offsets = np.arange(-_REACH_PX - 3, _REACH_PX + 3.1, _STEP_PX)[:, None]
+    band = map_coordinates(bscan, np.broadcast_arrays(guide + offsets, ascans), order=1, mode="nearest")
+    edges = gaussian_filter(band, (1 / _STEP_PX, 3), order=(1, 0), mode="nearest")
+    near = np.abs(offsets[:, 0]) <= _REACH_PX
+    edges, offsets = edges[near], offsets[near]
+    nearness = np.exp(-0.5 * (offsets / 4) ** 2)
+    overall = (edges * nearness).mean(axis=1)
+    edges *= _POLARITY.get(name, np.sign(overall[np.abs(overall).argmax()]))
+    strength = edges.clip(0) / max(np.abs(edges).max(axis=0).mean(), 1e-3)
+    path = best_path(-(strength + 0.05) * nearness, steepest=2, continuity=0.15)
+    return smooth_lines(guide + offsets[path, 0], 30.0)
+
+
+def shift_between(boundaries: Boundaries, source: int, target: int, ascans: np.ndarray) -> np.ndarray:
+    """How much deeper a stretch lies in B-scan `target` than in `source`, by all boundaries at its ends."""
+    depths = boundaries.take([source, target]).stack()
+    changes = depths[:, 1] - depths[:, 0]
+
+    def around(ascan: int) -> float:
+        near = changes[:, max(ascan - _ANCHOR_ASCANS, 0) : ascan + _ANCHOR_ASCANS + 1]
+        known = next((each[np.isfinite(each)] for each in (near, changes) if np.isfinite(each).any()), [0])
+        return float(np.median(known))
+
+    return np.linspace(around(ascans[0]), around(ascans[-1]), len(ascans))
+
+
+def brushed(stroke: np.ndarray, radii: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The pixels under a brush of these `radii`. A stroke that ends where it began takes its inside too."""
+    mask = Image.new("1", shape[::-1])
+    draw, radii = ImageDraw.Draw(mask), np.maximum(radii, 0.5)
+    travelled = np.append(0, np.hypot(*(np.diff(stroke, axis=0) / radii).T).cumsum())
+    stops = np.linspace(0, travelled[-1], min(int(3 * travelled[-1]) + 2, 50_000))
+    for centre in np.column_stack([np.interp(stops, travelled, axis) for axis in stroke.T]):
+        draw.ellipse(np.rint([*(centre - radii + 0.5), *(centre + radii - 0.499)]).tolist(), fill=1)
+    gap = np.hypot(*((stroke[-1] - stroke[0]) / radii))
+    if len(stroke) > 2 and gap <= max(2, travelled[-1] / 20):
+        draw.polygon(np.rint(stroke).ravel().tolist(), fill=1)
+    return np.asarray(mask)
