@@ -108,6 +108,7 @@ from .runs.cohort.export import export_results as export_results
 from .runs.cohort.run import segment_cohort as segment_cohort
 from .runs.cohort.store import open_results as open_results
 from .runs.evaluation.run import evaluate as evaluate
+from .runs.reviewing import make_dataset as make_dataset
 from .runs.study.loading import load_study as load_study
 from .runs.study.run import run_study as run_study
 from .tasks.segmentation import probability_maps as probability_maps

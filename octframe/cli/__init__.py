@@ -11,7 +11,7 @@ from octframe.base.errors import OctframeError
 from octframe.cli.console import say
 
 COMMANDS = (
-    *("demo", "segment", "export", "maps", "train", "evaluate", "study"),
+    *("demo", "segment", "review", "dataset", "export", "maps", "train", "evaluate", "study"),
     *("inspect", "stages", "check", "new-plugin"),
 )
 
