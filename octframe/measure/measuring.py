@@ -101,14 +101,8 @@ def measure_scan(
     return analyse(Segmented(scan, boundaries, regions or Regions()), analysis, fovea)
 
 
-def analyse(
-    segmented: Segmented,
-    analysis: Analysis,
-    fovea: tuple[float, float] | None = None,
-    **options: Any,
-) -> Measured:
+def analyse(segmented: Segmented, analysis: Analysis, fovea: tuple[float, float] | None = None) -> Measured:
     """Find the fovea, and run the measurements and then the quality checks. Every status comes from here."""
-    analysis = load_analysis(analysis, **options)
     scan, boundaries, regions = segmented.scan, segmented.boundaries, segmented.regions
     _check(scan, boundaries, regions)
     boundaries = boundaries.within(sys.maxsize)  # a depth above the picture is the label for "absent"
