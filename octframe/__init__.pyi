@@ -98,6 +98,9 @@ from .measure.segmenting import segment as segment
 from .measure.smoothing import box_mean as box_mean
 from .measure.thickness import ThicknessMaps as ThicknessMaps
 from .measure.thickness import thickness_maps as thickness_maps
+from .measure.visits import Change as Change
+from .measure.visits import compare_visits as compare_visits
+from .measure.visits import summarise as summarise
 from .pipeline.definition import Pipeline as Pipeline
 from .pipeline.definition import load_pipeline as load_pipeline
 from .pipeline.model import Model as Model
