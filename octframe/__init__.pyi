@@ -110,6 +110,7 @@ from .pipeline.step import Step as Step
 from .runs.cohort.export import export_results as export_results
 from .runs.cohort.run import segment_cohort as segment_cohort
 from .runs.cohort.store import open_results as open_results
+from .runs.evaluation.run import compare_methods as compare_methods
 from .runs.evaluation.run import evaluate as evaluate
 from .runs.reviewing import make_dataset as make_dataset
 from .runs.study.loading import load_study as load_study

@@ -209,14 +209,14 @@ def _names(source: ScanSource, root: Path) -> Iterator[str]:
     path = absolute(source.path)
     suffix = "" if os.path.isdir(path) else re.findall(r"(?:\.[a-z]\w{0,4})?(?:\.gz)?$", path.name, re.I)[0]  # noqa: PTH112
     stem = [path.name.removesuffix(suffix), source.series]
-    yield _safe(stem)
+    yield safe_name(*stem)
     base = absolute(root)
     folders = path.parent.relative_to(base).parts if base in path.parents else ()
-    yield _safe([*stem, *(folders or [path.parent.name])])
-    yield _safe([*stem, *folders, suffix.lstrip(".")])
+    yield safe_name(*stem, *(folders or [path.parent.name]))
+    yield safe_name(*stem, *folders, suffix.lstrip("."))
     digest = sha256(os.fsencode(f"{path}\0{source.series}")).hexdigest()
     for length in range(8, len(digest)):
-        yield f"{_safe(stem)}_{digest[:length]}"
+        yield f"{safe_name(*stem)}_{digest[:length]}"
 
 
 def absolute(path: Path) -> Path:
@@ -224,7 +224,7 @@ def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
-def _safe(parts: Sequence[str]) -> str:
+def safe_name(*parts: str) -> str:
     """A name that Windows allows, and that is neither hidden nor that of a file in the output folder."""
     name = "".join(
         c if c.isprintable() and c not in _NOT_ON_WINDOWS else "_" for c in "_".join(filter(None, parts))
