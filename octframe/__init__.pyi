@@ -52,6 +52,7 @@ from .data.correction import Correction as Correction
 from .data.geometry import Geometry as Geometry
 from .data.geometry import Transform as Transform
 from .data.intensities import unit_range as unit_range
+from .data.linear import linear_tissue as linear_tissue
 from .data.ordering import order_surfaces as order_surfaces
 from .data.paths import best_path as best_path
 from .data.regions import REGIONS as REGIONS
