@@ -1,4 +1,4 @@
-"""The installed stages described from their code, as text and as a page of the manual."""
+"""What is installed, described from its code: as text, and as a page of the manual."""
 
 import json
 import textwrap
@@ -8,10 +8,17 @@ from typing import Any
 
 import attrs
 
+from octframe.api.analysis import Measurer, QualityCheck
+from octframe.api.metrics import Metric
 from octframe.api.parameters import describe_type, fields_of, unstructure
-from octframe.api.registry import kinds_of, registry
-from octframe.api.stages import KINDS
+from octframe.api.registry import PROTOCOLS, kinds_of, registry
 from octframe.pipeline.definition import KEYS, SLOT_OF
+
+KEY_OF = SLOT_OF | {Measurer: "measurements", QualityCheck: "checks", Metric: "metrics"}
+"""The key that each kind goes under."""
+
+_FILE_OF = {Measurer: " in a settings file", QualityCheck: " in a settings file", Metric: " in a study"}
+_TITLE_OF = {Measurer: "Measurements", QualityCheck: "Quality checks"}
 
 
 @attrs.frozen
@@ -62,15 +69,20 @@ def help_of(cls: type) -> str:
     return cleandoc(cls.__doc__ or "")
 
 
+def installed() -> list[Any]:
+    """The classes of all stages, measurements, quality checks and metrics."""
+    catalogues = {id(each): each for each in map(registry().catalogue_of, PROTOCOLS)}
+    return [catalogue[name] for catalogue in catalogues.values() for name in catalogue]
+
+
 def overview() -> str:
-    """Every installed stage with its first sentence and defaults, then all else that plugins offer."""
+    """Every installed class with its first sentence and defaults, then all else that plugins offer."""
     found, lines = registry(), []
-    for kind in KINDS:
-        lines += [f"{kind.__name__} (under '{SLOT_OF[kind]}')"]
-        for name in (name for name in found.stages if kind in kinds_of(found.stages[name])):
-            cls = found.stages[name]
+    for kind in PROTOCOLS:
+        lines += [_place(kind)]
+        for cls in (cls for cls in installed() if kind in kinds_of(cls)):
             defaults = "  ".join(f"{each.name}={each.shown_default}" for each in parameters_of(cls))
-            lines += [f"  {name}  [{found.stages.package(name)}]"]
+            lines += [f"  {cls.name}  [{found.package_of(cls)}]" + "  (runs by default)" * _is_default(cls)]
             lines += _wrapped(help_of(cls).split("\n\n")[0], 6) + _wrapped(defaults, 6)
         lines += [""]
     for title, catalogue in (
@@ -85,8 +97,8 @@ def overview() -> str:
 
 
 def details(cls: Any) -> str:
-    """All that a user needs to know to put one stage in a pipeline."""
-    kinds = " and ".join(f"{kind.__name__} (under '{SLOT_OF[kind]}')" for kind in kinds_of(cls))
+    """All that a user needs to know to name one class in a YAML file."""
+    kinds = " and ".join(map(_place, kinds_of(cls)))
     lines = [
         f"{cls.name}: {kinds}, from {registry().package_of(cls)}",
         "",
@@ -101,15 +113,17 @@ def details(cls: Any) -> str:
 
 
 def markdown(classes: Sequence[Any]) -> str:
-    """The manual's page on these stages, and on the settings of the two tasks."""
+    """The manual's page on these classes, and on the settings of the two tasks."""
     blocks = [
-        "# Stages",
+        "# Stages, measurements and checks",
         "`octframe stages --markdown` writes this page from the code. "
-        "[Pipelines](pipelines.md) says how stages are put together.",
+        "[Pipelines](pipelines.md) says how stages are put together, and "
+        "[Measurements](measurements.md) how a settings file is written.",
     ]
-    for kind in KINDS:
+    for kind in PROTOCOLS:
         if fitting := [cls for cls in classes if kind in kinds_of(cls)]:
-            blocks += [f"## {kind.__name__}s", f"They go under `{SLOT_OF[kind]}`."]
+            blocks += [f"## {_TITLE_OF.get(kind, kind.__name__ + 's')}"]
+            blocks += [f"They go under `{KEY_OF[kind]}`{_FILE_OF.get(kind, '')}."]
         for cls in fitting:
             blocks += [f"### {cls.name}", help_of(cls), " ".join(_facts(cls)), _table(cls)]
     blocks += ["## Settings"]
@@ -117,6 +131,14 @@ def markdown(classes: Sequence[Any]) -> str:
         for key, cls in ((key, hint) for key, hint in keys.items() if attrs.has(hint)):
             blocks += [f"### `{key}` with `task: {task}`", help_of(cls), _table(cls)]
     return "\n\n".join(filter(None, blocks))
+
+
+def _place(kind: type) -> str:
+    return f"{kind.__name__} (under '{KEY_OF[kind]}'{_FILE_OF.get(kind, '')})"
+
+
+def _is_default(cls: type) -> bool:
+    return getattr(cls, "default", False) is True
 
 
 def _with_defaults(cls: type) -> Any:
@@ -134,6 +156,12 @@ def _facts(cls: type) -> Iterator[str]:
             yield f"{key.title()}: {', '.join(names)}."
     if hasattr(stage, "fit"):
         yield "It learns from the training scans."
+    if hasattr(stage, "pack"):
+        yield "The model file holds the content of its files."
+    if _is_default(cls):
+        yield "It runs unless it is named under `without`."
+    if getattr(stage, "higher_is_better", False):
+        yield "Higher is better."
     if not getattr(stage, "storable", True):
         yield "It cannot be saved, so it serves studies only."
 

@@ -1,32 +1,39 @@
-"""A JSON Schema of pipeline files with the installed stages, so that editors complete and check them."""
+"""A JSON Schema of pipeline and settings files with what is installed, for editors."""
 
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 import attrs
 
-from octframe.api.registry import kinds_of, registry
-from octframe.api.stages import KINDS
+from octframe.api.analysis import Measurer, QualityCheck
+from octframe.api.metrics import Metric
+from octframe.api.registry import PROTOCOLS, kinds_of, registry
 from octframe.authoring.reference import Parameter, help_of, parameters_of
 from octframe.pipeline.definition import FORMAT, KEYS, REQUIRED, SLOTS
 
 Schema = dict[str, Any]
 
-_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null"}
+_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", NoneType: "null", Path: "string"}
+SETTINGS_KEYS = ("measurements", "checks", "layers", "without")
 
 
 def pipeline_schema() -> Schema:
     """The schema, in draft 7. What a stage needs from earlier ones is left to `load_pipeline`."""
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "octframe pipeline",
+        "title": "octframe pipeline or settings",
         "type": "object",
         "required": ["octframe"],
         "properties": {"octframe": {"const": FORMAT}, "task": {"enum": list(KEYS), "default": "boundaries"}},
-        "if": {"properties": {"task": {"const": "texture"}}, "required": ["task"]},
-        "then": _task("texture"),
-        "else": _task("boundaries"),
-        "definitions": {kind.__name__: _kind(kind) for kind in KINDS},
+        "if": {"anyOf": [{"required": [key]} for key in SETTINGS_KEYS]},
+        "then": _settings(),
+        "else": {
+            "if": {"properties": {"task": {"const": "texture"}}, "required": ["task"]},
+            "then": _task("texture"),
+            "else": _task("boundaries") | {"allOf": _slot_rules()},
+        },
+        "definitions": {kind.__name__: _kind(kind) for kind in PROTOCOLS if kind is not Metric},
     }
 
 
@@ -34,27 +41,56 @@ def _task(task: str) -> Schema:
     properties: Schema = {"octframe": True, "task": True}
     for key, hint in KEYS[task].items():
         properties[key] = _of_type(hint)
-        if key in SLOTS and get_origin(hint) is tuple:  # one stage may stand without a list
-            least = {"minItems": int(key in REQUIRED[task])}
-            properties[key] = {
-                "if": {"type": "array"},
-                "then": properties[key] | least,
-                "else": properties[key]["items"],
-            }
+        if key in SLOTS and get_origin(hint) is tuple:
+            properties[key] = _one_or_list(properties[key]["items"], least=int(key in REQUIRED[task]))
     return {"properties": properties, "required": list(REQUIRED[task]), "additionalProperties": False}
 
 
+def _slot_rules() -> list[Schema]:
+    """Which slots of the boundary task need which others."""
+
+    def filled(key: str) -> Schema:
+        return {"required": [key], "properties": {key: {"not": {"enum": [None, []]}}}}
+
+    return [
+        {"if": {"anyOf": [*map(filled, ("select", "classifier", "regions"))]}, "then": filled("features")},
+        {"if": filled("select"), "then": filled("classifier")},
+        {"if": filled("boundaries"), "then": filled("refine")},
+        {"if": filled("classifier"), "then": {"anyOf": [filled("refine"), filled("regions")]}},
+        {"anyOf": [filled("features"), filled("refine")]},
+    ]
+
+
+def _settings() -> Schema:
+    found = registry()
+    properties = {
+        "octframe": True,
+        "measurements": _one_or_list(_of_type(Measurer)),
+        "checks": _one_or_list(_of_type(QualityCheck)),
+        "layers": {"type": "object", "additionalProperties": _one_or_list({"type": "string"}, least=1)},
+        "without": _one_or_list({"enum": sorted({*found.measurements, *found.checks})}),
+    }
+    return {"properties": properties, "additionalProperties": False}
+
+
+def _one_or_list(item: Schema, least: int = 0) -> Schema:
+    return {"if": {"type": "array"}, "then": {"items": item, "minItems": least}, "else": item}
+
+
 def _kind(kind: type) -> Schema:
-    stages = registry().stages
+    stages = registry().catalogue_of(kind)
     classes = {name: stages[name] for name in stages if kind in kinds_of(stages[name])}
     names = (
         {"enum": list(classes), "enumDescriptions": list(map(help_of, classes.values()))}
         if classes
         else False
     )
+    plain = [name for name, cls in classes.items() if not _class(cls)["required"]]
     return {
         "if": {"type": "string"},
-        "then": names,
+        "then": {"enum": plain, "enumDescriptions": [help_of(classes[name]) for name in plain]}
+        if plain
+        else False,
         "else": {
             "type": "object",
             "required": ["use"],
@@ -100,10 +136,8 @@ def _of_type(hint: Any, limits: Schema | None = None) -> Schema:
         return {"type": "array", "items": items, "minItems": len(items), "maxItems": len(items)}
     if origin in (tuple, list):
         return {"type": "array", "items": _of_type(arguments[0], limits)}
-    if hint in KINDS:
-        return {
-            "allOf": [{"$ref": f"#/definitions/{hint.__name__}"}]
-        }  # draft 7 ignores what stands beside a $ref
+    if hint in PROTOCOLS:  # draft 7 ignores what stands beside a $ref
+        return {"allOf": [{"$ref": f"#/definitions/{hint.__name__}"}]}
     if hint in _TYPES:
         return {"type": _TYPES[hint], **(limits or {})}
     return _class(hint) if attrs.has(hint) else {}

@@ -1,56 +1,95 @@
 """`octframe check`."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from octframe.base.errors import ModelError, PipelineError, suggest
+from octframe.base.errors import InputError, ModelError, PipelineError, StageError, suggest
 from octframe.cli.console import say
 
 
 def command(
     pipeline: Annotated[
-        str | None, typer.Argument(help="A pipeline or study: a file, or a bundled name.")
+        str | None, typer.Argument(help="A pipeline, study or settings file, or a bundled name.")
     ] = None,
     schema: Annotated[
-        bool, typer.Option("--schema", help="Print a JSON Schema of pipeline files, for editors.")
+        bool, typer.Option("--schema", help="Print a JSON Schema of pipelines and settings, for editors.")
     ] = False,
 ) -> None:
-    """Validate a pipeline and print it with defaults filled in, or a study and list its variants."""
+    """Validate a pipeline or settings and print them with defaults, or a study and list its variants."""
     import json
 
     from octframe.authoring.schema import pipeline_schema
-    from octframe.pipeline.definition import load_pipeline
-    from octframe.pipeline.modelfile import model_path
 
     if schema == (pipeline is not None):
         raise typer.BadParameter("give either a pipeline or --schema")
     if pipeline is None:
         say(json.dumps(pipeline_schema(), indent=1, default=repr))
-    elif _names_a_study(pipeline):
-        from octframe.runs.study.loading import load_study
-
-        say(load_study(pipeline).outline())
     else:
-        loaded = load_pipeline(pipeline)
-        if loaded.start:
-            try:
-                model_path(loaded.start)
-            except ModelError as error:
-                raise PipelineError(f"{pipeline}: under 'start': {error}") from error
-        say(loaded.to_yaml().rstrip())
+        say(_checker(pipeline)(pipeline).rstrip())
 
 
-def _names_a_study(source: str) -> bool:
+def _checker(source: str) -> Callable[[str], str]:
+    from zipfile import is_zipfile
+
     from octframe.api.registry import registry
+    from octframe.authoring.schema import SETTINGS_KEYS
     from octframe.base.yamlfile import Problems, read_yaml
     from octframe.runs.study.loading import is_study
 
     found = registry()
+    if source in found.models or is_zipfile(source):
+        return _pipeline  # which says that it is a model
     if source not in found.pipelines and source not in found.studies and Path(source).is_file():
-        return is_study(read_yaml(Path(source), Problems()))
+        data = read_yaml(Path(source), Problems())
+        keys = {str(key).lower() for key in data} if isinstance(data, Mapping) else set()
+        return _study if is_study(data) else _settings if keys & set(SETTINGS_KEYS) else _pipeline
     if source.lower() in found.pipelines or source.lower() in found.studies:
-        return source.lower() not in found.pipelines
+        return _pipeline if source.lower() in found.pipelines else _study
     nearest = suggest(source, [*found.pipelines, *found.studies])
     raise PipelineError(f"{source}: there is no such file and no such bundled pipeline or study; {nearest}")
+
+
+def _pipeline(source: str) -> str:
+    from octframe.pipeline.definition import load_pipeline
+    from octframe.pipeline.modelfile import load_model, model_path
+
+    loaded = load_pipeline(source)
+    if loaded.start:
+        try:
+            model_path(loaded.start)
+        except ModelError as error:
+            raise PipelineError(f"{source}: under 'start': {error}") from error
+    if not loaded.learns:  # a trial shows what no file can say, such as a network's number of channels
+        from octframe.synthetic import generate_eye
+        from octframe.tasks.segmentation import apply_models
+
+        model = load_model(source)
+        try:
+            apply_models(generate_eye(depth=256, ascans=256).scan, [model])
+        except StageError as error:
+            if not isinstance(error.__cause__, InputError):  # a stage may be made for other scans
+                raise
+    return loaded.to_yaml()
+
+
+def _study(source: str) -> str:
+    from octframe.runs.study.loading import load_study
+
+    return load_study(source).outline()
+
+
+def _settings(source: str) -> str:
+    import yaml
+
+    from octframe.measure.analysis import load_analysis
+    from octframe.pipeline.definition import FORMAT
+
+    analysis = load_analysis(source)
+    running = {each.name for each in (*analysis.measurements, *analysis.checks)}
+    usual = load_analysis()
+    without = [each.name for each in (*usual.measurements, *usual.checks) if each.name not in running]
+    filled = {"octframe": FORMAT, **analysis.to_dict(), "without": without}
+    return yaml.safe_dump(filled, sort_keys=False, default_flow_style=None, allow_unicode=True)

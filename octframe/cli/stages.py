@@ -9,20 +9,24 @@ from octframe.cli.console import say
 
 
 def command(
-    name: Annotated[str | None, typer.Argument(help="One stage, to see its help in full.")] = None,
+    name: Annotated[str | None, typer.Argument(help="One name, to see its help in full.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print a reference page in Markdown.")] = False,
 ) -> None:
-    """List the installed stages, with their parameters and package."""
+    """List the installed stages, measurements and quality checks, with their parameters."""
     from octframe.api.registry import registry
     from octframe.authoring import reference
 
-    stages = registry().stages
-    if name is not None and name.lower() not in stages:
-        raise PluginError(f"unknown stage '{name}'; {suggest(name, stages)}")
-    classes = [stages[each] for each in (stages if name is None else [name.lower()])]
+    every = reference.installed()
+    classes = [cls for cls in every if name is None or cls.name == name.lower()]
+    if name is not None and not classes:
+        clashes = [clash for clash in registry().clashes() if f"'{name.lower()}'" in clash]
+        unknown = (
+            f"unknown stage, measurement or check '{name}'; {suggest(name, {cls.name for cls in every})}"
+        )
+        raise PluginError("\n".join(clashes) or unknown)
     if markdown:
         say(reference.markdown(classes))
     else:
-        say(reference.overview() if name is None else reference.details(classes[0]))
+        say(reference.overview() if name is None else "\n\n".join(map(reference.details, classes)))
     if name is None and (clashes := registry().clashes()):
         raise PluginError("\n".join(clashes))

@@ -1,4 +1,5 @@
 import os
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -44,6 +45,27 @@ def test_each_kind_conforms_and_has_a_study_against_the_built_in(kind, tmp_path,
 
 
 @pytest.mark.parametrize(
+    ("kind", "part", "hook"),
+    [
+        ("measurement", "measurement", "measurements"),
+        ("quality-check", "check", "checks"),
+        ("Metric", "metric", "metrics"),
+    ],
+)
+def test_the_other_kinds_conform_and_pass_their_own_tests(kind, part, hook, tmp_path, imported):
+    new_plugin(tmp_path / "mine", kind)
+    (cls,) = getattr(imported(tmp_path / "mine"), f"octframe_{hook}")()
+    check_stage(cls)
+    tests = runpy.run_path(tmp_path / "mine" / "tests" / f"test_{part}.py")
+    (own,) = (test for name, test in tests.items() if name.startswith("test_") and name != "test_conforms")
+    own()
+    with registered(cls):
+        assert part == "metric" or cls() in getattr(
+            library.load_analysis(tmp_path / "mine" / "settings.yaml"), hook
+        )
+
+
+@pytest.mark.parametrize(
     "name", ["MyFilter", "3d_edges", "no", "null", "class", "v1.2", "numpy", "octframe-lbp", "octframe"]
 )
 def test_an_odd_name_gives_a_working_package(name, tmp_path, imported):
@@ -58,7 +80,7 @@ def test_an_odd_name_gives_a_working_package(name, tmp_path, imported):
     ("name", "message"),
     [
         *(
-            (name, "cannot name a stage")
+            (name, "cannot name a plugin")
             for name in ("my stage", "é", "a$(b)", "-a", "a.", "1e3", "7", "a" * 51)
         ),
         ("random-forest", "stage name 'random-forest' belongs to octframe"),
@@ -72,8 +94,10 @@ def test_a_name_that_cannot_work_is_refused_and_nothing_is_written(name, message
     assert not list(tmp_path.iterdir())
 
 
-def test_an_unknown_kind_lists_the_six(tmp_path):
-    with pytest.raises(library.PluginError, match=r"preprocessor, feature-extractor, .*boundary-refiner"):
+def test_an_unknown_kind_lists_them_all(tmp_path):
+    with pytest.raises(
+        library.PluginError, match=r"preprocessor, feature-extractor, .*measurement, quality-check"
+    ):
         new_plugin(tmp_path / "mine", "segmenter")
 
 

@@ -1,6 +1,7 @@
 """`train`, `stages` and `check`."""
 
 import json
+import re
 from pathlib import Path
 
 import jsonschema
@@ -8,7 +9,8 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from octframe import OctframeError, PipelineError, load_model, load_pipeline
+from networks import by_grey
+from octframe import OctframeError, PipelineError, load_analysis, load_model, load_pipeline
 from octframe.api.registry import registry
 from octframe.authoring import reference
 from octframe.authoring.schema import pipeline_schema
@@ -88,6 +90,27 @@ def test_check_knows_a_study_from_a_pipeline(folder):
         run("check s.yaml")
 
 
+def test_check_prints_settings_that_mean_the_same(folder):
+    Path("s.yaml").write_text("octframe: 1\nlayers: {inner: [RNFL, GCIPL]}\nwithout: confidence\n")
+    printed = yaml.safe_load(run("check s.yaml"))
+    assert load_analysis(printed) == load_analysis("s.yaml") != load_analysis()
+    validator = jsonschema.Draft7Validator(pipeline_schema())
+    validator.validate(printed)
+    assert not validator.is_valid(printed | {"checks": ["confidense"]})
+    Path("s.yaml").write_text("octframe: 1\nchecks:\n  - confidense\n")
+    with pytest.raises(PipelineError, match=r"s\.yaml:3: .*did you mean 'confidence'"):
+        run("check s.yaml")
+
+
+def test_check_tries_a_pipeline_that_needs_no_training_and_knows_a_model(folder):
+    by_grey(folder / "net.onnx")
+    Path("n.yaml").write_text("octframe: 1\nfeatures: {use: onnx, file: net.onnx, classes: [IRF]}\n")
+    with pytest.raises(OctframeError, match="'classes' has 1 names"):
+        run("check n.yaml")
+    with pytest.raises(PipelineError, match="this is a trained model"):
+        run("check retina")
+
+
 def test_check_exits_with_2_for_a_wrong_pipeline(folder):
     assert "p.yaml:1: unknown stage 'toy-nearest'" in octframe("check", "p.yaml", status=2)
 
@@ -97,14 +120,19 @@ def test_stages_gives_help_parameters_and_package():
     assert "reach: 0  (a whole number, from 0 up to 9)\n      B-scans on either side." in run(
         "stages toy-grey"
     )
+    assert re.search(
+        r"\nQualityCheck \(under 'checks'.*  confidence .*\(runs by default\)", run("stages"), re.S
+    )
+    assert "It runs unless it is named under `without`." in run("stages confidence")
     assert "Needs: top." in run("stages Toy-Below")
     with pytest.raises(OctframeError, match="did you mean 'toy-grey'"):
         run("stages toy-gray")
 
 
 def test_the_manuals_page_of_stages_is_current():
-    stages = registry().stages
-    page = reference.markdown([stages[name] for name in stages if stages.package(name).name == "octframe"])
+    page = reference.markdown(
+        [cls for cls in reference.installed() if registry().package_of(cls).name == "octframe"]
+    )
     saved = (Path(__file__).parents[2] / "docs" / "stages.md").read_text(encoding="utf-8")
     assert saved == page + "\n", "run: octframe stages --markdown > docs/stages.md"
 
@@ -138,6 +166,15 @@ def test_the_schema_is_valid_and_takes_every_bundled_pipeline():
         ({"task": "texture"}, False),
         ({"octframe": 2}, False),
         ({"sede": 1}, False),
+        ({"classifier": None, "boundaries": ["ILM"]}, True),
+        ({"classifier": None, "select": "toy-first", "boundaries": ["ILM"]}, False),
+        ({"classifier": None, "features": [], "refine": "graph-search", "boundaries": ["ILM"]}, True),
+        ({"refine": [], "regions": ["IRF"]}, True),
+        ({"refine": [], "regions": ["IRF"], "boundaries": ["ILM"]}, False),
+        ({"refine": []}, False),
+        ({"features": [{"use": "onnx", "file": "a.onnx", "classes": ["IRF"]}]}, True),
+        ({"features": [{"use": "onnx", "file": 3, "classes": ["IRF"]}]}, False),
+        ({"features": ["onnx"]}, False),
     ],
 )
 def test_the_schema_and_the_loader_agree(changes, valid):

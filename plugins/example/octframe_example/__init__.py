@@ -1,4 +1,4 @@
-"""An octframe plugin with a stage of each kind."""
+"""An octframe plugin with a stage of each kind, a measurement and a quality check."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +10,8 @@ from octframe_example.levelling import LevelRetina
 from octframe_example.paths import BestPath
 from octframe_example.patterns import LocalBinaryPatterns
 from octframe_example.profile import BrightnessProfile
+from octframe_example.reflectivity import BandReflectivity
+from octframe_example.steps import BoundarySteps
 
 
 @hookimpl
@@ -20,6 +22,16 @@ def octframe_contract() -> int:
 @hookimpl
 def octframe_stages() -> Iterable[type]:
     return LevelRetina, BrightnessProfile, LocalBinaryPatterns, MutualInformation, GradientBoosting, BestPath
+
+
+@hookimpl
+def octframe_measurements() -> Iterable[type]:
+    return (BandReflectivity,)
+
+
+@hookimpl
+def octframe_checks() -> Iterable[type]:
+    return (BoundarySteps,)
 
 
 @hookimpl

@@ -5,7 +5,7 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Boundaries, Floats, Maps, Scan, State, compiled, parameter
+from octframe import Boundaries, Maps, Scan, State, best_path, order_surfaces, parameter
 
 
 @attrs.frozen
@@ -23,30 +23,11 @@ class BestPath:
 
         chances = maps.values[:-1]
         rows = np.array(
-            [[_trace(-np.log(one + 1e-3), self.stiffness, self.step) for one in each] for each in chances]
+            [[best_path(-np.log(one + 1e-3), self.step, self.stiffness) for one in each] for each in chances]
         )
         around = np.clip(rows[:, :, None] + np.arange(-2, 3)[:, None], 0, chances.shape[2] - 1)
         weights = np.take_along_axis(chances, around, axis=2) + 1e-6
-        depths = np.maximum.accumulate((around * weights).sum(axis=2) / weights.sum(axis=2))
+        depths = order_surfaces((around * weights).sum(axis=2) / weights.sum(axis=2))
         confidence = np.clip(uniform_filter1d(weights.max(axis=2), 15), 0, 1)
         depths[confidence < self.threshold] = np.nan
         return Boundaries(*(dict(zip(maps.boundaries, each, strict=True)) for each in (depths, confidence)))
-
-
-@compiled
-def _trace(costs: Floats, stiffness: float, step: int) -> np.ndarray:
-    """The row in each column of the cheapest path from left to right."""
-    depth, width = costs.shape
-    totals, came_from = costs.astype(np.float64), np.zeros((depth, width), np.int64)
-    for x in range(1, width):
-        for y in range(depth):
-            best = np.inf
-            for before in range(max(y - step, 0), min(y + step + 1, depth)):
-                total = totals[before, x - 1] + stiffness * (y - before) ** 2
-                if total < best:
-                    best, came_from[y, x] = total, before
-            totals[y, x] += best
-    rows = np.full(width, totals[:, -1].argmin())
-    for x in range(width - 1, 0, -1):
-        rows[x - 1] = came_from[rows[x], x]
-    return rows

@@ -3,15 +3,22 @@
 import attrs
 import numpy as np
 import pytest
-from octframe_example import GradientBoosting, LocalBinaryPatterns, MutualInformation, octframe_stages
+from octframe_example import (
+    BandReflectivity,
+    BoundarySteps,
+    GradientBoosting,
+    LocalBinaryPatterns,
+    MutualInformation,
+    octframe_stages,
+)
 from skimage.feature import local_binary_pattern
 
 import octframe
-from octframe.synthetic import write_dataset
+from octframe.synthetic import generate_eye, write_dataset
 from octframe.testing import parametrize_with_checks
 
 
-@parametrize_with_checks(octframe_stages())
+@parametrize_with_checks([*octframe_stages(), BandReflectivity, BoundarySteps])
 def test_conforms(stage, check):
     check(stage)
 
@@ -51,6 +58,27 @@ def test_boosting_learns_what_no_line_can_split_and_refuses_a_damaged_state(cros
     assert (predicted == (fresh[:, 0] * fresh[:, 1] < 0)).mean() > 0.95
     with pytest.raises(ValueError, match="30 trees"):
         stage.load(state | {"columns": state["columns"][:, :-1]})
+
+
+def test_reflectivity_is_the_ratio_of_the_two_bands():
+    image = np.zeros((40, 16))
+    image[10:14], image[26:30] = 0.6, 0.8
+    lines = octframe.Boundaries({"IS-OS": np.full(16, 9.5), "BM": np.full(16, 29.5)})
+    settings = {"measurements": ["band-reflectivity"]}
+    measured = octframe.measure_scan(octframe.Scan(image), lines, settings=settings)
+    assert measured.value("under IS-OS", "all", "reflectivity") == 0.75
+
+
+def test_a_step_marks_only_the_layers_beside_its_boundary():
+    eye = generate_eye(depth=320, ascans=256)
+    lines = octframe.Boundaries(eye.truth.depths | {"ILM": eye.truth["ILM"] - 12 * (np.arange(256) >= 40)})
+    analysis = attrs.evolve(octframe.load_analysis(), checks=[BoundarySteps()])
+    measured = octframe.measure_scan(eye.scan, lines, settings=analysis)
+    status = {
+        row.layer: row.status for row in measured.rows if (row.region, row.measure) == ("all", "thickness")
+    }
+    assert (status["RNFL"], status["retina"], status["INL"]) == ("review", "review", "ok")
+    assert [(reason.bscan, reason.ascan) for reason in measured.reasons] == [(0, 40)]
 
 
 def test_the_study_of_boundaries(eyes, tmp_path):

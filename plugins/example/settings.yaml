@@ -1,0 +1,3 @@
+octframe: 1
+measurements: [band-reflectivity]
+checks: [{use: boundary-steps, pixels: 6}]
