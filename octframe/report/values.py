@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from math import isfinite
 
 import attrs
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from octframe.api.results import Measurement
 from octframe.data.correction import Decision
@@ -44,7 +44,7 @@ def unit_text(unit: str) -> str:
     return _UNITS.get(unit, unit)
 
 
-def _shown(row: Measurement) -> Markup:
+def _shown(row: Measurement, unit: bool = False) -> Markup:
     """A value with the digits that its unit deserves, a mark if it is in doubt, and a coverage under 100%."""
     if not isfinite(row.value):
         return Markup("&ndash;")
@@ -52,8 +52,10 @@ def _shown(row: Measurement) -> Markup:
     text = f"{row.value:.4g}" if decimals is None else f"{row.value:.{decimals}f}"
     if row.status != "ok":
         text = f'<mark title="review: this value is in doubt">{text}?</mark>'
+    if unit:
+        text += f" <small>{escape(unit_text(row.unit))}</small>"
     if 0 < row.coverage < 0.995:
-        text += f' <small class="coverage" title="coverage">{row.coverage:.0%}</small>'
+        text += f' <small class="coverage" title="coverage">({row.coverage:.0%})</small>'
     return Markup(text)
 
 
@@ -64,8 +66,8 @@ def as_decided(measured: Measured, decision: Decision | None) -> Measured:
     return attrs.evolve(measured, rows=tuple(attrs.evolve(row, status="ok") for row in measured.rows))
 
 
-def headlines(scan: Scan, measured: Measured) -> list[tuple[str, Markup, str]]:
-    """The few values that a reader looks for first, each as its label, its text and its unit."""
+def headlines(scan: Scan, measured: Measured) -> list[tuple[str, Markup]]:
+    """The few values that a reader looks for first, each with its label."""
     rows = {(row.layer, row.region, row.measure): row for row in measured.rows if isfinite(row.value)}
 
     def first(layer: str, measure: str, *regions: str) -> list[Measurement]:
@@ -84,7 +86,7 @@ def headlines(scan: Scan, measured: Measured) -> list[tuple[str, Markup, str]]:
         chosen += first(finding, "volume", "all") or first(finding, "area", "all")
     chosen += first("choroid", "thickness", "subfoveal", "all")
     chosen = chosen[:_MOST_HEADLINES] or [*rows.values()][:1]
-    return [(_label(row), _shown(row), unit_text(row.unit)) for row in chosen]
+    return [(_label(row), _shown(row, unit=True)) for row in chosen]
 
 
 def _label(row: Measurement) -> str:

@@ -26,6 +26,7 @@ from octframe.report.review.edits import Edit
 from octframe.report.review.flushing import Flusher
 from octframe.report.review.guarding import Guard
 from octframe.report.review.store import Store
+from octframe.report.review.strokes import prepare_snapping
 from octframe.report.review.undoing import Change
 
 T = TypeVar("T")
@@ -112,6 +113,11 @@ def create_app(store: Store, guard: Guard, flusher: Flusher) -> Flask:
         wanted = _body(_Deciding)
         store.decide(request.args["id"], wanted.verdict, wanted.note, wanted.grader, wanted.revision)
         flusher.request()
+        return {}
+
+    @app.get(f"{root}/snapping")
+    def snapping() -> dict[str, Any]:
+        prepare_snapping()
         return {}
 
     @app.get(f"{root}/tables")

@@ -91,7 +91,8 @@ class Edit:
                 before = bscan + (1 if bscan < self.bscan else -1)
                 rows = lines[before] + shift_between(segmented.boundaries, before, bscan, ascans)
             if self.snap:
-                rows = snapped(segmented.scan.image[bscan], ascans, rows, self.name)
+                own = segmented.boundaries.take([bscan])
+                rows = snapped(segmented.scan.image[bscan], own, self.name, ascans, rows)
             lines[bscan] = rows.clip(top, bottom - 1)
             yield bscan, lines[bscan]
 

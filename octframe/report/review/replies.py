@@ -79,7 +79,7 @@ def results_reply(state: State) -> dict[str, Any]:
         "html": {
             "badges": values.badges(measured, decision),
             "doubts": values.reasons(measured),
-            "headlines": values.headline_values(headlines(scan, measured)),
+            "headlines": values.pairs(headlines(scan, measured)),
             "facts": values.pairs(scan_facts(scan, measured)),
             "tables": "".join(map(values.part, arranged(scan, measured))),
         },

@@ -3,10 +3,8 @@
 import logging
 import socket
 import sys
-import threading
 from collections.abc import Callable
 
-import numpy as np
 import waitress
 
 from octframe.base.errors import InputError
@@ -14,7 +12,6 @@ from octframe.report.review.app import create_app
 from octframe.report.review.flushing import Flusher
 from octframe.report.review.guarding import Guard
 from octframe.report.review.store import Store
-from octframe.report.review.strokes import snapped
 
 HOST = "127.0.0.1"
 USUAL_PORT = 8417  # the browser keeps the grader's name and unsent edits by port
@@ -32,7 +29,6 @@ def serve(store: Store, port: int | None, announce: Callable[[str, str], None]) 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     sys.setswitchinterval(0.0005)  # so that a request does not wait for the tables at each NumPy call
     flusher.start()
-    threading.Timer(1, _prepare_snapping).start()
     try:
         announce(f"http://{HOST}:{port}/{guard.token}/", f"http://{HOST}:{port}/{guard.ticket}/")
         server.run()
@@ -49,8 +45,3 @@ def _listener(port: int | None) -> socket.socket:
         if port is None:
             return socket.create_server((HOST, 0))
         raise InputError(f"port {port} cannot be used: {error.strerror}; name another, or none") from None
-
-
-def _prepare_snapping() -> None:
-    """Load and compile now what the first stroke would wait for."""
-    snapped(np.zeros((16, 16), np.float32), np.arange(16), np.full(16, 8.0), "")

@@ -11,9 +11,13 @@ from octframe.data.whittaker import smooth_lines
 
 # Whether the image gets brighter (1) or darker (-1) below a boundary.
 _POLARITY = {
-    **dict.fromkeys(("ILM", "INL-OPL", "ELM", "IS-OS", "OS-RPE", "CSI"), 1),
-    **dict.fromkeys(("RNFL-GCL", "IPL-INL", "OPL-ONL", "BM"), -1),
+    **dict.fromkeys(("ILM", "INL-OPL", "IS-OS", "OS-RPE", "CSI"), 1),
+    **dict.fromkeys(("RNFL-GCL", "IPL-INL", "OPL-ONL", "ELM", "BM"), -1),
 }
+_RIDGE = "ELM"  # a thin bright line, so the polarity is that of the second derivative
+# The strongest edge, IS-OS, would capture the faint ones above (-1) and below (1) it.
+_BESIDE_IS_OS = {"ELM": -1, "OS-RPE": 1}
+_CLEARANCE_PX = 3
 _REACH_PX = 6
 _STEP_PX = 0.5
 _ANCHOR_ASCANS = 8
@@ -29,22 +33,32 @@ def along(stroke: np.ndarray, left: int, right: int) -> tuple[np.ndarray, np.nda
     return ascans, rows[ascans]
 
 
-def snapped(bscan: Floats, ascans: np.ndarray, rows: np.ndarray, name: str) -> np.ndarray:
-    """The rows of the image's edge that runs within a few pixels of `rows`. Where it has none, they stay."""
+def snapped(bscan: Floats, lines: Boundaries, name: str, ascans: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The rows of the edge that runs within a few pixels of `rows`. Where there is none, they stay.
+
+    `lines` are the B-scan's boundaries, and `name` is the one that is drawn.
+    """
     from scipy.ndimage import gaussian_filter, map_coordinates
 
     guide = smooth_lines(rows, 30.0)
     offsets = np.arange(-_REACH_PX - 3, _REACH_PX + 3.1, _STEP_PX)[:, None]
     band = map_coordinates(bscan, np.broadcast_arrays(guide + offsets, ascans), order=1, mode="nearest")
-    edges = gaussian_filter(band, (1 / _STEP_PX, 3), order=(1, 0), mode="nearest")
+    edges = gaussian_filter(band, (1 / _STEP_PX, 3), order=(2 if name == _RIDGE else 1, 0), mode="nearest")
     near = np.abs(offsets[:, 0]) <= _REACH_PX
     edges, offsets = edges[near], offsets[near]
     nearness = np.exp(-0.5 * (offsets / 4) ** 2)
     overall = (edges * nearness).mean(axis=1)
     edges *= _POLARITY.get(name, np.sign(overall[np.abs(overall).argmax()]))
+    if name in _BESIDE_IS_OS and "IS-OS" in lines:
+        edges[_BESIDE_IS_OS[name] * (guide + offsets - lines["IS-OS"][0, ascans]) < _CLEARANCE_PX] = 0
     strength = edges.clip(0) / max(np.abs(edges).max(axis=0).mean(), 1e-3)
     path = best_path(-(strength + 0.05) * nearness, steepest=2, continuity=0.15)
     return smooth_lines(guide + offsets[path, 0], 30.0)
+
+
+def prepare_snapping() -> None:
+    """Load and compile now what the first stroke would wait for."""
+    snapped(np.zeros((16, 16), np.float32), Boundaries(), "", np.arange(16), np.full(16, 8.0))
 
 
 def shift_between(boundaries: Boundaries, source: int, target: int, ascans: np.ndarray) -> np.ndarray:

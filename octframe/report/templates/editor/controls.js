@@ -83,4 +83,6 @@ addEventListener("hashchange", () => {
   const { id, ...state } = address.read();
   if (queue.scans.has(id)) editor.open(id, state);
 });
-editor.start();
+const prepareSnapping = () => $("#snap").checked && ask("snapping").catch(() => {});
+$("#snap").onchange = prepareSnapping;
+editor.start().then(prepareSnapping);

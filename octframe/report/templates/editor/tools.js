@@ -78,6 +78,8 @@ class Tools {
     $("#carrying").hidden ||= viewer.scan.pattern !== "raster";
     $("#brush-outline").hidden ||= !this.brushes;
     viewer.bscan.chosen = this.tool === "fovea" ? null : this.names[this.kind];
+    $("#chosen").textContent = this.names[this.kind];
+    $("#chosen").style.color = viewer[this.kind].find(({ name }) => name === this.names[this.kind])?.colour;
     viewer.drawLegend();
     viewer.bscan.draw();
   }

@@ -54,16 +54,16 @@ class BscanView {
     if (first > last) [first, last] = [top, top + depth];
     const stretch = scan.axial && scan.lateral ? (BscanView.STRETCH * scan.axial) / scan.lateral : 1;
     const natural = (width * this.root.clientHeight) / (this.root.clientWidth * stretch) || depth;
-    const height = Math.min(Math.max(natural, 1.25 * (last - first)), Math.max(depth, Math.min(natural, 1.5 * depth)));
-    this.whole = [width, Math.max(height, depth)];
+    const height = Math.min(Math.max(natural, 1.25 * (last - first)), depth);
     this.place([left, (first + last - height) / 2, width, height]);
   }
 
   zoom(factor, centre) {
     const [x, y, width, height] = this.view;
     const at = centre ?? { x: this.pointed?.ascan ?? x + width / 2, y: y + height / 2 };
-    const widest = Math.max(this.whole[0] / width, this.whole[1] / height);
-    const scale = clamp(1 / factor, this.whole[0] / BscanView.MOST_ZOOM / width, widest);
+    const [, , wide, deep] = this.viewer.scan.box;
+    const widest = Math.max(wide / width, deep / height);
+    const scale = clamp(1 / factor, wide / BscanView.MOST_ZOOM / width, widest);
     this.place([at.x + (x - at.x) * scale, at.y + (y - at.y) * scale, width * scale, height * scale]);
   }
 

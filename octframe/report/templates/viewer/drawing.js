@@ -25,8 +25,7 @@ function paint(canvas, shares, width, stops, unknown) {
     const at = clamp(share, 0, 0.9999) * (stops.length - 1);
     const from = stops[Math.floor(at)];
     const to = stops[Math.floor(at) + 1];
-    for (let k = 0; k < 3; k++) image.data[4 * i + k] = from[k] + (to[k] - from[k]) * (at % 1);
-    image.data[4 * i + 3] = 255;
+    for (let k = 0; k < 4; k++) image.data[4 * i + k] = (from[k] ?? 255) * (1 - (at % 1)) + (to[k] ?? 255) * (at % 1);
   });
   Object.assign(canvas, { width, height: image.height }).getContext("2d").putImageData(image, 0, 0);
   return canvas;

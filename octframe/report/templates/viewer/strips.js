@@ -2,8 +2,9 @@
 "use strict";
 
 class Strips {
-  static CONFIDENCE = [[190, 30, 35], [225, 100, 50], [245, 175, 70], [225, 222, 200], [190, 212, 232], [190, 212, 232]];
-  static DOUBT = [[190, 212, 232], [255, 190, 90], [235, 110, 0]];
+  static SOUND = [110, 160, 215, 70];
+  static CONFIDENCE = [[190, 30, 35], [225, 100, 50], [245, 175, 70], [245, 200, 110, 130], Strips.SOUND, Strips.SOUND];
+  static DOUBT = [Strips.SOUND, [255, 190, 90], [235, 110, 0]];
   static UNKNOWN = [120, 128, 138, 255];
 
   constructor(viewer) {
