@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from octframe.base.errors import InputError, OctframeError
 from octframe.data.boundaries import BOUNDARIES, Boundaries, top_down
+from octframe.data.ordering import order_surfaces
 from octframe.data.regions import REGIONS, Mask, Regions
 from octframe.data.segmented import Segmented, Source
 
@@ -128,22 +129,23 @@ class Correction:
             named.flat[points.index] = True
         return named
 
-    def apply(self, segmented: Segmented) -> Segmented:
+    def apply(self, segmented: Segmented, push: bool = False) -> Segmented:
         """The segmentation with these points and pixels.
 
         A redrawn point has confidence 1. A painted pixel of IRF, SRF or PED leaves the other two. A region
-        that was unknown becomes known in the B-scans that are drawn in.
+        that was unknown becomes known in the B-scans that are drawn in. With `push`, a redrawn point pushes
+        the boundaries that it crosses along.
         """
         new = [name for name in self.boundaries if name not in segmented.boundaries]
         new += [name for name in self.regions if name not in segmented.regions]
         return Segmented(
             segmented.scan,
-            self._redraw(segmented.boundaries) if self.boundaries else segmented.boundaries,
+            self._redraw(segmented.boundaries, push) if self.boundaries else segmented.boundaries,
             self._repaint(segmented.regions) if self.regions else segmented.regions,
             {**segmented.sources, **dict.fromkeys(new, Source("correction"))},
         )
 
-    def _redraw(self, base: Boundaries) -> Boundaries:
+    def _redraw(self, base: Boundaries, push: bool) -> Boundaries:
         depths, confidence = dict(base.depths), dict(base.confidence)
         for name, points in self.boundaries.items():
             depths[name] = base[name].copy() if name in base else np.full(self.shape[::2], np.nan, np.float32)
@@ -151,9 +153,15 @@ class Correction:
             if name in confidence:
                 confidence[name] = confidence[name].copy()
                 confidence[name].flat[points.index] = np.isfinite(points.values)
-        return (
+        lines = (
             in_depth_order(depths, confidence) if len(depths) > len(base) else Boundaries(depths, confidence)
         )
+        if not push:
+            return lines
+        stack, drawn = lines.stack(), np.stack([self.drawn(name) for name in lines])
+        touched = drawn.any(axis=0)
+        stack[:, touched] = order_surfaces(stack[:, touched], ranks=~drawn[:, touched])
+        return Boundaries(dict(zip(lines, stack, strict=True)), lines.confidence)
 
     def _repaint(self, base: Regions) -> Regions:
         masks, known = {name: mask.copy() for name, mask in base.masks.items()}, dict(base.known)

@@ -79,7 +79,7 @@ def _withdraw(output: Output, folder: Path, exports: bool) -> None:
 
 def check_inputs(root: Path, inputs: Iterable[Path]) -> None:
     """Refuse inputs that are results or unedited exports in a scan's folder, since a run replaces those."""
-    home = root.resolve()
+    home = Path(realpath(root))
     for path in inputs:
         real = Path(realpath(path))
         record = read_record(real.parent) if real.parent.parent == home else None

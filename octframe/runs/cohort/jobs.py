@@ -158,7 +158,7 @@ def _read_corrections(
             if job.earlier:
                 current = current_baseline(job.folder, job.earlier, base.scan.shape)
             else:
-                shown = unpack_edits(job.folder, edits, base.scan.shape, {}).apply(base)
+                shown = unpack_edits(job.folder, edits, base.scan.shape, {}).apply(base, push=True)
                 current = Baseline(shown.boundaries, shown.regions, Correction(base.scan.shape))
             meaning, baseline = read_correction(job.folder / name, job.source.path, current)
             history |= baseline.file() | meaning.file(content)

@@ -69,11 +69,12 @@ def upgrade_folder(folder: Path) -> Record | None:
 
 
 def _upgrade_result(folder: Path, record: Record) -> Result:
-    """Each value gets its scan's status, which was the only one."""
+    """Each value gets its scan's status. A model's thresholds were not stored, so the bundled ones apply."""
     fields, lines = json.loads((folder / RESULT).read_bytes()), read_boundaries(folder)
     status, given = "review" if fields["reason"] else "ok", record.segmenting["given"]
-    sources = {
-        name: Source(given[-1] if given and name not in lines.confidence else "model") for name in lines
+    sources = {name: Source(given[-1]) for name in lines if given and name not in lines.confidence}
+    sources |= {
+        name: Source("model", 0.6, 0.7 if name == "CSI" else 0.5) for name in lines if name not in sources
     }
     rows = [[*row[:7], status] for row in fields["measurements"]]
     result = Result(status, fields["reason"], Facts(**fields["facts"]), rows, sources)

@@ -1,11 +1,13 @@
 """Deciding which folder is each scan's. A folder follows its scan's content, and so do its corrections."""
 
+import os
 import shutil
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from uuid import uuid4
 
 import attrs
 
@@ -46,22 +48,22 @@ def place(sources: Sequence[ScanSource], output: Output) -> Placed:
             taken.add(_folded(entry.name))
     checksums: dict[str, str] = {}
     ids = _match(sources, records, checksums)
-    wanted, others = {_folded(source.id) for source in sources}, len(records) - len(ids)
-    for index, source in enumerate(sources):
-        old = ids.get(index)
-        renamed = old and Path(records[old].scan).name != absolute(source.path).name
-        if old and not (
-            renamed and _folded(source.id) not in taken and _may_move(output.root / old, sources)
-        ):
-            continue
+    wanted, others, moving = {_folded(source.id) for source in sources}, len(records) - len(ids), {}
+    for index, old in list(ids.items()):
+        renamed = Path(records[old].scan).name != absolute(sources[index].path).name
+        if renamed and old != sources[index].id and _may_move(output.root / old, sources):
+            moving[index], copied = _set_aside(output, ids.pop(index), records[old])
+            others += copied
+            taken -= set() if copied else {_folded(old)}
+    for index, source in ((index, source) for index, source in enumerate(sources) if index not in ids):
         names = (f"{source.id}_{number}" for number in count(2))
         spare = (name for name in names if _folded(name) not in wanted and _folded(name) not in taken)
-        ids[index] = next(spare) if _folded(source.id) in taken else source.id
+        occupied = index in moving and os.path.lexists(output.root / source.id)
+        ids[index] = next(spare) if occupied or _folded(source.id) in taken else source.id
         taken.add(_folded(ids[index]))
-        if old and not (output.root / ids[index]).exists():
-            others += _rename(output, old, ids[index], records[old])
-        elif old:
-            ids[index] = old
+        if index in moving:
+            with changing(output.root):
+                move(moving[index], output.root / ids[index])
     return Placed([attrs.evolve(source, id=ids[i]) for i, source in enumerate(sources)], others, checksums)
 
 
@@ -116,13 +118,15 @@ def _may_move(folder: Path, sources: Sequence[ScanSource]) -> bool:
     )
 
 
-def _rename(output: Output, old: str, new: str, record: Record) -> bool:
-    """Give a folder its scan's new name. If the scan was copied, so is the folder, and True is returned."""
+def _set_aside(output: Output, id: str, record: Record) -> tuple[Path, bool]:
+    """Free the name of a renamed scan's folder, since another scan may have taken it.
+
+    Gives the folder's new place, and whether it is a copy: it is if the scan was copied.
+    """
     with output.staging() as staged, changing(output.root):
-        copied = _content(record.source(old), {}, record) == record.sha256
-        folder = shutil.copytree(output.root / old, staged / "copy") if copied else output.root / old
-        move(folder, output.root / new)
-    return copied
+        copied = _content(record.source(id), {}, record) == record.sha256
+        folder = shutil.copytree(output.root / id, staged / "copy") if copied else output.root / id
+        return move(folder, output.root / f"renamed-{uuid4().hex[:8]}"), copied
 
 
 def _is_empty(folder: Path) -> bool:

@@ -17,6 +17,8 @@ from octframe.io.folders import MARKER
 from octframe.io.sources import ScanSource
 from octframe.runs.cohort.arrays import (
     BOUNDARIES,
+    CONFIDENCE,
+    REGIONS,
     read_boundaries,
     read_npz,
     read_regions,
@@ -86,7 +88,10 @@ class Record:
 
     def has_arrays(self, folder: Path) -> bool:
         """Whether the segmentation in the folder is the one that was written."""
-        names, written = [name for name in self.files if name.endswith(".npz")], ledger_of(folder)
+        names, written = (
+            [name for name in (BOUNDARIES, CONFIDENCE, REGIONS, UNCORRECTED) if name in self.files],
+            ledger_of(folder),
+        )
         return self.has_files(folder, RESULT, *names) and not any(map(written.is_edited, names))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from octframe.api.results import Picture, Profile
 from octframe.base.errors import StageError
+from octframe.measure.visits import summarise
 from octframe.runs.cohort import arrays
 from octframe.runs.cohort.editable import EDITABLE, LEGEND, REGION_LEGEND
 from octframe.runs.cohort.records import RESULT, UNCORRECTED, Facts, Result, to_json
@@ -15,6 +16,8 @@ from octframe.runs.cohort.settings import Settings
 from octframe.runs.cohort.state import ScanState
 
 MAPS = "maps.npz"
+
+_REOPENED = "it was rejected, and its result has changed since, so accept or reject it again"
 
 
 def result_files(
@@ -33,9 +36,18 @@ def result_files(
         from octframe.report.scan_page import scan_report
 
         notes = {"file": file, "model": settings.name, "corrected in": ", ".join(corrected_in)}
-        notes |= {"decision": result.decision, "grader": result.grader, "note": result.note}
-        shown = {key: text for key, text in notes.items() if text}
-        files |= scan_report(state.id, segmented.scan, segmented.boundaries, measured, notes=shown)
+        files |= scan_report(
+            state.id,
+            segmented.scan,
+            segmented.boundaries,
+            measured,
+            regions=segmented.regions,
+            decision=None if state.reopened else state.decision,
+            doubts=[_REOPENED] if _REOPENED in result.reason else [],
+            notes={key: text for key, text in notes.items() if text},
+        )
+    if maps := summarise(segmented, measured):
+        files[MAPS] = maps
     if corrected_in:
         files[UNCORRECTED] = arrays.to_npz(
             arrays.pack_segmentation(state.base.boundaries, state.base.regions)
@@ -49,7 +61,7 @@ def table_part(state: ScanState, corrected: bool) -> Result:
     reasons, status = list(measured.doubts), str(measured.status)
     every_row = {"accepted": "ok"}.get(verdict)
     if verdict == "reopened" and decision and decision.verdict == "rejected":
-        reasons.append("it was rejected, and its result has changed since; accept or reject it again")
+        reasons.append(_REOPENED)
         status = every_row = "review"
     rows = [
         [r.layer, r.region, r.measure, _known(r.value), r.unit, r.coverage, r.settings, every_row or r.status]

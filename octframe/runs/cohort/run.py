@@ -25,6 +25,7 @@ from octframe.runs.cohort.placing import place
 from octframe.runs.cohort.planning import plan, segmenting
 from octframe.runs.cohort.settings import Settings, make_settings
 from octframe.runs.cohort.stored import UNFINISHED, Run, Status, StoredScan, read_pending
+from octframe.runs.cohort.summaries import check_summaries
 from octframe.runs.cohort.tables import SUMMARY, TABLES, clear_pending, publish_tables
 from octframe.runs.cohort.workers import Pool, run_jobs
 from octframe.runs.output import Output, output_folder
@@ -119,6 +120,7 @@ def segment_cohort(
     if not found:
         raise InputError("there is no input; name a scan, a folder or a data set")
     columns = _group_columns([groups] if isinstance(groups, str) else groups, found)
+    check_summaries(found, columns)
     labels = [given.path for source in found for given in (*source.labels, *source.regions) if given.path]
     check_inputs(root, read := [*paths, *(source.path for source in found), *labels])
     with limit_threads(jobs), ExitStack() as held:

@@ -63,7 +63,7 @@ class ScanState:
 
     @cached_property
     def segmented(self) -> Segmented:
-        return self.edits.apply(self.uncorrected)
+        return self.edits.apply(self.uncorrected, push=True)
 
     @cached_property
     def measured(self) -> Measured:

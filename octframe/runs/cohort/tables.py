@@ -10,24 +10,14 @@ import attrs
 from octframe.api.results import COLUMNS
 from octframe.base.files import remove, write_atomically
 from octframe.io.tables import write_table
+from octframe.runs.cohort import summaries
 from octframe.runs.cohort.folders import changing
 from octframe.runs.cohort.records import Facts, Result
 from octframe.runs.cohort.stored import PENDING, QUEUE, Run, StoredScan, read_pending, write_run
 from octframe.runs.output import Output
 
 SUMMARY, MEASUREMENTS, WIDE, REPORT = "summary.csv", "measurements.csv", "wide.csv", "report.html"
-TABLES = (
-    *(SUMMARY, MEASUREMENTS, WIDE, REPORT),
-    *(
-        "between-eyes.csv",
-        "between-visits.csv",
-        "groups.csv",
-        "groups.html",
-        "visits.html",
-        "results.xlsx",
-        "methods.md",
-    ),
-)
+TABLES = (SUMMARY, MEASUREMENTS, WIDE, REPORT, *summaries.NAMES)
 
 _FACTS = tuple({"device": "device_name"}.get(name, name) for name in attrs.fields_dict(Facts))
 _SUMMARY = ("id", "scan", "status", "reason", "series", "model", *_FACTS, "decision", "grader", "note")
@@ -56,11 +46,15 @@ def publish_tables(output: Output, run: Run, scans: Sequence[StoredScan]) -> Non
         write_table(staged / MEASUREMENTS, [*_MEASUREMENTS, *header], _measurements(scans, cells))
         wide = (_wide(*each, values, run.keep_doubtful) for each in zip(scans, summary, cells, strict=True))
         write_table(staged / WIDE, [*_WIDE, *header, *_WIDE_NOTES, "coverage", *values], wide)
+        pages = summaries.write_summaries(staged, scans, run)
         if run.report:
             from octframe.report.cohort_page import write_cohort_page
 
             rows = (list(map(_text, row.values())) for row in summary)
-            write_cohort_page(staged / REPORT, [*_SUMMARY, *header], rows)
+            links = pages | {
+                name: name for name in ("results.xlsx", WIDE, "methods.md") if (staged / name).exists()
+            }
+            write_cohort_page(staged / REPORT, [*_SUMMARY, *header], rows, links)
         write_run(output.root, run, scans)
         write_queue(output.root, summary)
 

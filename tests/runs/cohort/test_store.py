@@ -189,3 +189,9 @@ def test_errors_name_their_cause_and_keep_the_edits(run, out, tmp_path):
     assert results.flush() and retina_rows(out)["a"] > 65
     (out / "a/decision.json").write_text(json.dumps({"verdict": "maybe"}))
     assert "decision.json: it is damaged" in run().scans[0].reason and (out / "a/edits.npz").exists()
+
+
+def test_a_redrawn_point_pushes_the_lines_that_it_crosses_and_they_do_not_count_as_drawn(run, out):
+    state = open_results(out).edit("a", lambda edits: edits.with_points("ILM", 0, 1, 45))
+    assert state.segmented.boundaries.stack()[:, 0, :2].tolist() == [[20.25, 45], [30.25, 45], [80.25, 80.25]]
+    assert list(state.drawn.boundaries) == ["ILM"]
