@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from octframe.base.threads import thread_map
+from octframe.data.acquisition import Circle
 from octframe.data.boundaries import Boundaries
 from octframe.data.regions import REGIONS, Regions
 from octframe.data.scan import Example, Eye, Pattern, Scan
@@ -105,6 +106,8 @@ def generate_eye(
     thread_map(draw, range(bscans))
     layered = anatomy.disc_distance(x, y) >= 0
     truth = Boundaries({name: np.where(layered, rows, np.nan) for name, rows in depths.items()})
+    right = anatomy.eye == "OD"
+    circle = Circle(lateral_um * ascans / np.pi, 270 if right else 90, right, centre=anatomy.disc_um)
     scan = Scan(
         image,
         axial_um=axial_um,
@@ -113,6 +116,7 @@ def generate_eye(
         eye=anatomy.eye,
         pattern=pattern,
         positions=None if pattern == "circle" else ends,
+        circles=[circle] * bscans if pattern == "circle" else (),
     )
     return GeneratedEye(scan, truth, anatomy, lumen, seed, Regions(masks), lesions)
 

@@ -89,6 +89,8 @@ class _Section:
             return np.take_along_axis(image, np.clip(np.rint(rows), 0, height - 1).astype(int), axis=0)
 
         above = along(depths["ILM"] - 30 / canvas.axial_um - np.arange(16)[:, None])
+        clear = np.flatnonzero(above.mean(axis=0) <= np.percentile(above.mean(axis=0), 70))  # of membranes
+        above = above[:, np.resize(clear, width)]
         blocks = [np.roll(above, canvas.random.integers(width), axis=1) for _ in range(height // 16 + 1)]
         inner = along(depths["IPL-INL"] - np.arange(2, 6)[:, None])
         grain = canvas.blur(canvas.random.standard_normal(image.shape, np.float32), 2.2, 4)
@@ -200,7 +202,7 @@ def _detach_rpe(section: _Section, height: np.ndarray, wear: float) -> None:
     share = np.tanh(height * um / 60)
     surface = lines["ILM"]
     _thin(section, "OPL-ONL", "OS-RPE", 0.4 * wear * share * np.tanh(height * um / 40))
-    _thin(section, "OS-RPE", "BM", 0.35 * wear * share)
+    _thin(section, "OS-RPE", "BM", 0.5 * wear * share)
     _fade_photoreceptors(section, wear * share, random.uniform(0.2, 0.6))
     serous = height.max() * um > 90 and random.random() < 0.45
     level = random.uniform(0, 0.15) if serous else random.uniform(0.3, 0.75)
@@ -209,14 +211,14 @@ def _detach_rpe(section: _Section, height: np.ndarray, wear: float) -> None:
     section.open("BM", height, fill, "PED", above=2 / um)
     _relax(section, surface, min(3 * wear, 1))
     membrane = section.band(lines["BM"] - 6 / um, lines["BM"] + 2 / um) * np.minimum(height / 4, 1)
-    section.paint(membrane, section.texture(random.uniform(0.35, 0.75)))
+    section.paint(membrane * min(random.uniform(0, 1.5), 1), section.texture(random.uniform(0.35, 0.75)))
     section.light(lines["BM"] - 8 / um, np.exp(-height * um / random.uniform(150, 1200)))
 
 
 def _detach_retina(section: _Section, height: np.ndarray, wear: float, fluid: bool) -> None:
     canvas, lines = section.canvas, section.lines
     uniform, share = canvas.random.uniform, np.tanh(height * canvas.axial_um / 20)
-    _thin(section, "OS-RPE", "BM", 0.4 * wear * share)
+    _thin(section, "OS-RPE", "BM", 0.6 * wear * share)
     _fade_photoreceptors(section, share * min(uniform(0.2, 1.4), 1), uniform(0.3, 0.7))
     section.stretch("IS-OS", "OS-RPE", wear * share * 22 / canvas.axial_um)
     level = uniform(0, 0.45) ** 2 if fluid else uniform(0.45, 0.95)

@@ -75,7 +75,7 @@ def random_lesions(disease: Disease, seed: int = 0, centre_um: tuple[float, floa
         kind: Kind, spread: float, radius: float, slope: tuple[float, float], power: tuple[float, float]
     ) -> Lesion:
         x, y = random.normal(0, spread), random.normal(0, min(spread, radius / 4))
-        height = min(radius * size(*slope), 520)
+        height = min(radius * size(*slope), 650)
         place = (centre_um[0] + x, centre_um[1] + y)
         return Lesion(kind, place, radius, height, size(*power), random.random(), int(random.integers(2**31)))
 
@@ -100,8 +100,8 @@ def random_lesions(disease: Disease, seed: int = 0, centre_um: tuple[float, floa
         ]
     if disease == "csr":
         return [
-            lesion("SRF", 500, size(450, 3000), (0.025, 0.25), (0.9, 2)),
-            *(lesion("PED", 700, size(150, 600), (0.1, 0.6), (0.5, 1.2)) for _ in some(0.4)),
+            lesion("SRF", 500, size(400, 3200), (0.02, 0.3), (0.9, 2)),
+            *(lesion("PED", 700, size(150, 900), (0.1, 0.8), (0.5, 1.2)) for _ in some(0.4)),
         ]
     if disease == "oedema":
         return [

@@ -47,7 +47,7 @@ def write_vol(path: PathLike, scan: Scan, layers: Boundaries | None = None) -> N
         file.write(header.ljust(2048 + _FUNDUS_PIXELS**2, b"\0"))
         for b in range(bscans):
             if scan.positions is None:  # a circle's start point and centre
-                ends = np.array([[0, 0], [scan.lateral_um * ascans / (2 * np.pi), 0]])
+                ends = _circle_ends(scan, scan.lateral_um * ascans / (2 * np.pi))
             else:  # the outer edges of the first and last A-scan
                 first, last = scan.positions[b]
                 half = (last - first) / (2 * max(ascans - 1, 1))
@@ -61,6 +61,13 @@ def write_vol(path: PathLike, scan: Scan, layers: Boundaries | None = None) -> N
                 heights[_SLOTS[name]] = np.nan_to_num(lines[name][b], nan=float(_INVALID))
             file.write(fields.ljust(256, b"\0") + heights.tobytes())
             file.write(np.square(np.square(scan.image[b])).astype("<f4").tobytes())
+
+
+def _circle_ends(scan: Scan, radius: float) -> np.ndarray:
+    """A circle starts on the temporal side, unless the scan states another angle."""
+    stated = scan.circles[0].start_deg if scan.circles else None
+    angle = np.radians((90 if scan.eye == "OS" else 270) if stated is None else stated)
+    return radius + np.array([[radius * np.sin(angle), -radius * np.cos(angle)], [0, 0]])
 
 
 def write_dataset(
