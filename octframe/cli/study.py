@@ -14,15 +14,19 @@ def command(
     study: Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or a bundled name.")],
     dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="A CSV of labelled scans.")],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the results.")],
+    test: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DATASET", help="Also train on all subjects, and test on this. Repeatable."),
+    ] = None,
     memory_gb: Annotated[
         float, typer.Option(min=0, max=1e6, metavar="GB", help="Memory for the work that variants share.")
     ] = 2.0,
     jobs: Jobs = None,
 ) -> None:
-    """Compare variants of pipelines by cross-validation. Run it again to resume."""
+    """Train and compare methods on the same folds. Run it again to resume."""
     from octframe.base.threads import limit_threads
     from octframe.runs.study.run import run_study
-    from octframe.runs.study.tables import step_remarks, step_tables, study_remarks
+    from octframe.runs.study.tables import main_tables, step_remarks, study_remarks
 
     try:
         with limit_threads(jobs), progress_bars() as bars:
@@ -32,18 +36,22 @@ def command(
                 if not sys.stderr.isatty() and done * 5 // total > max(done - 1, 0) * 5 // total:
                     say(f"{task}: {done} of {total}", error=True)
 
-            result = run_study(study, dataset, out, memory_gb=memory_gb, progress=progress)
+            result = run_study(study, dataset, out, test=test or (), memory_gb=memory_gb, progress=progress)
     except KeyboardInterrupt:
         say("Interrupted. The finished folds are kept; run the same command to resume.", error=True)
         sys.stderr.flush()
         os._exit(130)  # a plain exit would wait for each thread's stage to return
     for step in result.steps:
-        tables = step_tables(step)[: 2 if len(step.step.axes) == 2 else 1]
-        say("\n".join([*(table.plain() for table in tables), *step_remarks(step), ""]))
+        for scans, found in step.comparisons.items():
+            if found.finished and not scans.perturbation:
+                say("\n\n".join(table.plain() for table in main_tables(step, scans)) + "\n")
+                say("".join(f"{line}\n" for line in (found.conclusion, *step_remarks(step, scans)) if line))
     for line in study_remarks(result):
         say(line)
     if result.reused:
         say(f"{result.reused} finished folds of an earlier run were reused.")
+    for path in result.edited:
+        say(f"A file had been edited, and is kept as {path}")
     say(f"The report is {out / 'report.html'}")
     for failure in result.failures:
         say(f"failed: {failure}", error=True)

@@ -1,12 +1,15 @@
 """Telling whether a model has learned from the subjects that it is to be tested on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
+import attrs
 import numpy as np
 
 from octframe.data.scan import Example
 from octframe.pipeline.model import Model
+
+ADVICE = "if they are other people with the same names, name each data set in a column 'dataset'"
 
 
 def bscan_digests(example: Example) -> set[str]:
@@ -22,27 +25,47 @@ def bscan_digests(example: Example) -> set[str]:
     return {blake2b(each.tobytes(), digest_size=8).hexdigest() for each in pictures if np.ptp(each)}
 
 
-def trained_subjects(model: Model, examples: Iterable[Example]) -> list[str]:
-    """The subjects among `examples` that the model has learned from.
+@attrs.frozen
+class Identity:
+    """Whose a scan is, and the digests of its labelled B-scans."""
 
-    A subject counts if the model knows one of its B-scans, or its name within the same data set. Where the
-    model's data set has no name, or the examples hold a B-scan that the model knows, the name alone counts.
+    subject: str
+    dataset: str = ""
+    bscans: frozenset[str] = frozenset()
+
+
+def identify(example: Example) -> Identity:
+    return Identity(example.subject, example.dataset, frozenset(bscan_digests(example)))
+
+
+def trained_subjects(model: Model, tested: Sequence[Identity]) -> list[str]:
+    """The subjects among `tested` that the model has learned from, by the rule of `shared_subjects`."""
+    unnamed = _folded(model.subjects).difference(*map(_folded, model.datasets.values()))
+    learned = [Identity(subject, name) for name, subjects in model.datasets.items() for subject in subjects]
+    return shared_subjects([*learned, *map(Identity, unnamed)], tested, model.scans)
+
+
+def shared_subjects(
+    learned: Sequence[Identity], tested: Sequence[Identity], bscans: Iterable[str] = ()
+) -> list[str]:
+    """The subjects among `tested` that are also among `learned`. `bscans` are further digests of those.
+
+    A subject counts if one of its B-scans is known, or its name within the same data set. Where a learned
+    subject's data set has no name, or the tested data set holds a known B-scan, the name alone counts.
     """
-    scans = set(model.scans)
-    tested = [(each.subject, each.dataset, bool(scans and scans & bscan_digests(each))) for each in examples]
-    copied = {dataset for _, dataset, known in tested if known}
-    everyone = _folded(model.subjects)
-    named = {dataset.casefold(): _folded(subjects) for dataset, subjects in model.datasets.items()}
-    unnamed = named.pop("", set()) | everyone.difference(*named.values())
-    return sorted(
-        {
-            subject
-            for subject, dataset, known in tested
-            if known
-            or subject.casefold()
-            in (everyone if dataset in copied else named.get(dataset.casefold(), set()) | unnamed)
-        }
-    )
+    known = set(bscans).union(*(one.bscans for one in learned))
+    copies = {one for one in tested if known & one.bscans}
+    copied = {one.dataset for one in copies}
+    names = _folded(one.subject for one in learned)
+    pairs = {(one.dataset.casefold(), one.subject.casefold()) for one in learned}
+
+    def is_shared(one: Identity) -> bool:
+        name = one.subject.casefold()
+        if one.dataset in copied:
+            return one in copies or name in names
+        return (one.dataset.casefold(), name) in pairs or ("", name) in pairs
+
+    return sorted({one.subject for one in tested if is_shared(one)})
 
 
 def _folded(names: Iterable[str]) -> set[str]:

@@ -1,71 +1,100 @@
-"""Writing an evaluation to a folder."""
+"""Writing the results of `evaluate`."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from octframe.base.files import write_atomically
 from octframe.io.tables import write_table
-from octframe.report.pages import write_page
-from octframe.runs.evaluation.figures import figures
-from octframe.runs.evaluation.plots import Plot, boundary_plots
-from octframe.runs.evaluation.results import BoundaryEvaluation, Evaluation, TextureEvaluation
-from octframe.runs.evaluation.tables import detail_tables, headline, main_tables, remarks
-from octframe.runs.evaluation.tabular import TextTable
-
-FILES = (
-    *("metrics.json", "report.html", "tables.md", "tables.tex"),
-    *("per-scan.csv", "windows.csv", "bland-altman.png", "confidence.png"),
+from octframe.runs.evaluation import report
+from octframe.runs.evaluation.comparison import Comparison, MethodResult
+from octframe.runs.evaluation.comparison_tables import (
+    comparison_remarks,
+    further_tables,
+    metrics_table,
+    paired_table,
+    scans_table,
 )
-STAMP = ".octframe-evaluate"
+from octframe.runs.evaluation.examples import Examples
+from octframe.runs.evaluation.methods import Predictor
+from octframe.runs.evaluation.plots import bland_altman_plot, confidence_plot, ranking_plot
+from octframe.runs.evaluation.report import Section, verdict_record, write_json, write_report, write_scores
+from octframe.runs.evaluation.results import TextureEvaluation
+from octframe.runs.evaluation.tables import detail_tables, headline, main_tables
+from octframe.runs.evaluation.tabular import TextTable, listed
+from octframe.runs.evaluation.worst import worst_plot
+
+FILES = (*report.FILES, "metrics.json", "windows.csv", "bland-altman.png", "confidence.png")
+
+_WINDOWS = ("id", "subject", "bscan", "row", "column", "label", "prediction", "probability")
 
 
-def write_evaluation(result: Evaluation, out: Path, title: str) -> None:
-    """Write those of `FILES` that the task has."""
-    write_atomically(out / STAMP, "")
-    write_atomically(out / "metrics.json", json.dumps(result.metrics, indent=1, allow_nan=False) + "\n")
-    plots: list[Plot] = []
-    if isinstance(result, BoundaryEvaluation):
-        header = ["id", "subject", "mae_px", "mae_um", "dice", "answered", "capped_mae_px"]
-        write_table(out / "per-scan.csv", header, _scans(result))
-        plots = boundary_plots(result)
-    else:
-        header = ["id", "subject", "bscan", "row", "column", "label", "prediction", "probability"]
-        write_table(out / "windows.csv", header, _windows(result))
-    for plot in plots:
-        write_atomically(out / plot.name, plot.png)
-    tables = [*main_tables(result), *detail_tables(result)]
-    write_tables(tables, out)
-    values = {"headline": headline(result), "remarks": remarks(result), "failed": result.failed}
-    write_page(out / "report.html", "evaluation.html", title=title, tables=tables, plots=plots, **values)
+def main_results(comparison: Comparison[MethodResult]) -> tuple[list[TextTable], str]:
+    """The tables that come first, and the result in words."""
+    if len(comparison.methods) == 1:
+        (result,) = comparison.methods[0].evaluations
+        return main_tables(result), headline(result)
+    tables = paired_table(comparison, "Comparison"), metrics_table(comparison, "Main metrics")
+    return [table for table in tables if table.rows], comparison.conclusion
 
 
-def write_tables(tables: Sequence[TextTable], out: Path) -> None:
-    """Write `tables.md` and `tables.tex`."""
-    write_atomically(out / "tables.md", "\n\n".join(table.markdown() for table in tables) + "\n")
-    write_atomically(out / "tables.tex", "\n\n".join(table.latex() for table in tables) + "\n")
+def failures(comparison: Comparison[MethodResult]) -> list[str]:
+    """A line for each scan on which a method failed."""
+    return [
+        f"{failure.id}: {failure.reason}" + (f" ({method.name})" if len(comparison.methods) > 1 else "")
+        for method in comparison
+        for failure in method.evaluations[0].failed
+    ]
 
 
-def _scans(result: BoundaryEvaluation) -> Iterator[list[object]]:
-    for scan in result.scans:
-        one = figures([scan])
-        yield [scan.id, scan.subject, one.mae_px, one.mae_um, one.dice, one.answered, one.capped_mae_px]
+def write_evaluation(
+    folder: Path,
+    comparison: Comparison[MethodResult],
+    predictors: Mapping[str, Predictor],
+    examples: Examples,
+) -> None:
+    """Write those of `FILES` that the task has, and the figures."""
+    results = {method.name: method.evaluations[0] for method in comparison}
+    first, several = next(iter(results.values())), len(results) > 1
+    each = {name: result.metrics for name, result in results.items()}
+    write_json(
+        folder / "metrics.json", verdict_record(comparison) | {"methods": each} if several else first.metrics
+    )
+    write_scores(folder, {"": comparison})
+    if isinstance(first, TextureEvaluation):
+        rows = (
+            [*row, *[name] * several]
+            for name, result in results.items()
+            if isinstance(result, TextureEvaluation)
+            for row in _windows(result)
+        )
+        write_table(folder / "windows.csv", [*_WINDOWS, *["method"] * several], rows)
+    tables, verdict = main_results(comparison)
+    section = Section(
+        verdict=verdict,
+        remarks=comparison_remarks(comparison),
+        tables=tables,
+        plots=[
+            ranking_plot(comparison),
+            worst_plot(comparison, predictors, examples),
+            bland_altman_plot(comparison, png=True),
+            confidence_plot(comparison, png=True),
+        ],
+        details=further_tables(comparison) if several else [*detail_tables(first), scans_table(comparison)],
+    )
+    write_report(
+        folder,
+        "evaluation.html",
+        [section],
+        title="Evaluation",
+        subtitle=f"{listed(list(results))} on {examples.name}",
+        remarks=[],
+        failures=[f"counts as missed: {line}" for line in failures(comparison)],
+    )
 
 
 def _windows(result: TextureEvaluation) -> Iterator[list[object]]:
     for scan in result.scans:
         w = scan.windows
-        columns = (
-            values.tolist() for values in (w.bscan, w.row, w.column, w.labels, w.predicted, w.probability)
-        )
-        for bscan, row, column, label, predicted, probability in zip(*columns, strict=True):
+        columns = (w.bscan, w.row.round(2), w.column.round(2), w.labels, w.predicted, w.probability.round(4))
+        for *place, label, predicted, probability in zip(*(each.tolist() for each in columns), strict=True):
             classes = result.classes[label], result.classes[predicted]
-            yield [
-                scan.id,
-                scan.subject,
-                bscan,
-                round(row, 2),
-                round(column, 2),
-                *classes,
-                round(probability, 4),
-            ]
+            yield [scan.id, scan.subject, *place, *classes, round(probability, 4)]

@@ -1,98 +1,115 @@
-"""The plots of an evaluation, as PNG."""
+"""The plots of a comparison."""
 
-from base64 import b64encode
-from collections.abc import Sequence
-from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
-import attrs
+from octframe.runs.evaluation.comparison import Comparison
+from octframe.runs.evaluation.drawing import BLUE, COLOURS, GREY, RED, Plot, finish, label, new_figure
+from octframe.runs.evaluation.metrics import UNITS
+from octframe.runs.evaluation.summary import confidence_bins
+from octframe.runs.evaluation.targets import merged
 
-from octframe.runs.evaluation.figures import ConfidenceBin, confidence_bins, thicknesses
-from octframe.runs.evaluation.results import BoundaryEvaluation
-from octframe.runs.evaluation.tables import UNITS
+MAX_METHODS = 40
+MAX_OVERLAID = 4
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-BLUE, GREY, RED = "#1a5fb4", "#8a94a3", "#c0392b"
-DPI = 144
+_MANY_POINTS = 2000
 
 
-@attrs.frozen
-class Plot:
-    """A picture with its caption. `width` is in the pixels of a page."""
+def ranking_plot(comparison: Comparison[Any], seconds: Mapping[str, float] | None = None) -> Plot | None:
+    """Each method with its interval, beside its difference from the reference and its `seconds`."""
+    if len(comparison.ranked) < 2 or not (reference := comparison.reference):
+        return None
+    shown, metric, gaps = comparison.definition(), comparison.metric, comparison.differences()
+    scale, leaders = 100 if shown.in_percent else 1, comparison.ranked[:MAX_METHODS]
+    methods = [method for method in comparison.finished if method in leaders]
+    figure, axes = new_figure(10, 0.8 + 0.27 * len(methods), 1, 3 if seconds else 2)
+    axes[0].get_gridspec().set_width_ratios([3, 2, 1][: len(axes)])
+    axes[1].axvline(0, color=GREY, linewidth=0.8)
 
-    name: str
-    caption: str
-    png: bytes
-    width: int
+    def point(panel: Any, row: int, value: float, limits: tuple[float, float] | None, colour: str) -> None:
+        panel.plot(
+            [scale * limit for limit in limits or ()], [row] * len(limits or ()), color=colour, linewidth=2
+        )
+        panel.plot(scale * value, row, "o", color=colour)
 
-    @property
-    def address(self) -> str:
-        return "data:image/png;base64," + b64encode(self.png).decode()
-
-
-def new_figure(width: float, height: float, rows: int = 1, columns: int = 1) -> tuple["Figure", list[Any]]:
-    """A figure of a size in inches, and its axes in reading order."""
-    from matplotlib.figure import Figure
-
-    figure = Figure((width, height), DPI, layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False).flat)
-    for panel in axes:
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.tick_params(labelsize=8)
-    return figure, axes
-
-
-def finish(figure: "Figure", name: str, caption: str) -> Plot:
-    buffer = BytesIO()
-    figure.savefig(buffer, format="png", metadata={"Software": None})
-    return Plot(name, caption, buffer.getvalue(), round(figure.get_figwidth() * 100))
-
-
-def boundary_plots(result: BoundaryEvaluation) -> list[Plot]:
-    """Bland-Altman plots of the layers, and the error against confidence, where there are any."""
-    layers = [name for name, layer in result.overall.layers.items() if layer.thickness]
-    levels = confidence_bins(result.scans)
-    return [*([_bland_altman(result, layers)] if layers else []), *([_confidence(levels)] if levels else [])]
+    for row, method in enumerate(methods):
+        values = [scale * v for one in method.subjects.values() if (v := one.value(metric)) is not None]
+        axes[0].plot(values, [row] * len(values), "|", color=GREY, alpha=0.6)
+        point(axes[0], row, method.figure, method.interval(metric), RED if method is reference else BLUE)
+        if gap := gaps.get(method.name):
+            point(axes[1], row, gap.value, gap.interval, BLUE)
+        if seconds:
+            axes[2].barh(row, seconds.get(method.name, 0), 0.6, color=GREY)
+    titles = label(shown.title), f"Difference from {label(reference.name, 25)}", "Seconds per fold"
+    for panel, title in zip(axes, titles, strict=False):
+        panel.set(ylim=(len(methods) - 0.5, -0.5), yticks=[])
+        panel.set_xlabel(title, fontsize=9)
+    axes[0].set_yticks(range(len(methods)), [label(method.name) for method in methods])
+    some = f" Only the best {MAX_METHODS} are shown." if len(comparison.ranked) > MAX_METHODS else ""
+    caption = f"Each method and its paired difference, with 95% intervals. Grey ticks are subjects.{some}"
+    return finish(figure, "ranking", caption)
 
 
-def _bland_altman(result: BoundaryEvaluation, layers: Sequence[str]) -> Plot:
-    columns = min(len(layers), 4 if len(layers) < 9 else 5)
-    rows = -(-len(layers) // columns)
-    figure, axes = new_figure(max(2.5 * columns, 4), 2.3 * rows + 0.4, rows, columns)
-    for panel in axes[len(layers) :]:
+def bland_altman_plot(comparison: Comparison[Any], png: bool = False) -> Plot | None:
+    """The agreement of the leading methods with the labels, in each layer's thickness and region's area."""
+    methods = (comparison.ranked or comparison.finished)[:MAX_OVERLAID]
+    parts = [
+        (size, name)
+        for size in ("thickness", "area")
+        for name in merged(method.pools[0].parts(f"{size}_bias_px") for method in methods)
+        if any(method.pools[0].count(f"{size}_bias_px:{name}") for method in methods)
+    ]
+    if not parts:
+        return None
+    columns = min(len(parts), 4)
+    rows = -(-len(parts) // columns)
+    figure, axes = new_figure(max(2.5 * columns, 5), 2.2 * rows + 0.6, rows, columns)
+    for panel in axes[len(parts) :]:
         panel.remove()
-    for name, panel in zip(layers, axes, strict=False):
-        (pairs, unit), agreement = thicknesses(result.scans, name), result.overall.layers[name].thickness
-        assert agreement
+    handles = {}
+    for (size, name), panel in zip(parts, axes, strict=False):
         panel.axhline(0, color=GREY, linewidth=0.6)
-        panel.plot(pairs.mean(axis=1), pairs[:, 0] - pairs[:, 1], "o", color=BLUE, markersize=3, alpha=0.6)
-        for level, style in (
-            (agreement.bias, "-"),
-            (agreement.lower_limit, "--"),
-            (agreement.upper_limit, "--"),
-        ):
-            if level is not None:
-                panel.axhline(level, color=RED, linestyle=style, linewidth=1)
-        limits = [level for level in (agreement.lower_limit, agreement.upper_limit) if level is not None]
-        panel.plot([pairs.mean()] * len(limits), limits, linestyle="")  # so that the limits get a margin too
-        panel.set_title(f"{name[:30]} ({UNITS[unit]})", fontsize=9, parse_math=False)
-    figure.supxlabel("Mean of model and labels", fontsize=9)
-    figure.supylabel("Model minus labels", fontsize=9)
-    caption = (
-        "Bland-Altman plots of each scan's mean thickness, with the bias and the 95% limits of agreement."
-    )
-    return finish(figure, "bland-altman.png", caption)
+        units = []
+        for method, colour in zip(methods, COLOURS, strict=False):
+            if not (found := method.pools[0].agreement(size, name)):
+                continue
+            pairs, unit = method.pools[0].sizes(size, name)
+            units.append(UNITS[unit])
+            style = {
+                "color": colour,
+                "markersize": 2.5,
+                "alpha": 0.6,
+                "rasterized": len(pairs) > _MANY_POINTS,
+            }
+            (handles[method.name],) = panel.plot(pairs.mean(axis=1), pairs[:, 0] - pairs[:, 1], "o", **style)
+            limits = [level for level in (found.lower_limit, found.upper_limit) if level is not None]
+            for level, dashes in zip((found.bias, *limits), ("-", "--", "--"), strict=False):
+                panel.axhline(level, color=colour, linestyle=dashes, linewidth=0.9)
+            panel.plot([pairs.mean()] * len(limits), limits, linestyle="")  # so that they get a margin too
+        panel.set_title(f"{label(name, 25)} ({' or '.join(dict.fromkeys(units))})", fontsize=9)
+    figure.supxlabel("Mean of method and labels", fontsize=9)
+    figure.supylabel("Method minus labels", fontsize=9)
+    if len(comparison.methods) > 1:
+        names = [label(name, 25) for name in handles]
+        figure.legend(handles.values(), names, loc="outside upper center", ncols=4, fontsize=8, frameon=False)
+    caption = "Bland-Altman plots of each scan's mean thickness or area: bias and 95% limits of agreement."
+    return finish(figure, "bland-altman", caption, png)
 
 
-def _confidence(levels: Sequence[ConfidenceBin]) -> Plot:
+def confidence_plot(comparison: Comparison[Any], png: bool = False) -> Plot | None:
+    """The error against confidence, for the leading methods that give one."""
+    levels = {one.name: bins for one in comparison.ranked if (bins := confidence_bins(one.pools[0]))}
+    if not levels:
+        return None
     figure, (errors, shares) = new_figure(8, 2.8, 1, 2)
-    middles, total = [(level.low + level.high) / 2 for level in levels], sum(level.points for level in levels)
-    errors.plot(middles, [level.mae_px for level in levels], "o-", color=BLUE)
-    shares.bar(middles, [100 * level.points / total for level in levels], 0.09, color=GREY)
-    for panel, label in ((errors, "Mean absolute error (px)"), (shares, "Share of points (%)")):
+    for (name, bins), colour in zip(levels.items(), COLOURS, strict=False):
+        middles, total = [(one.low + one.high) / 2 for one in bins], sum(one.points for one in bins)
+        errors.plot(middles, [one.mae_px for one in bins], "o-", color=colour, label=label(name, 25))
+        shares.plot(middles, [100 * one.points / total for one in bins], "o-", color=colour)
+    for panel, title in ((errors, "Mean absolute error (px)"), (shares, "Share of points (%)")):
         panel.set(xlim=(0, 1), ylim=(0, None))
         panel.set_xlabel("Confidence", fontsize=9)
-        panel.set_ylabel(label, fontsize=9)
-    return finish(figure, "confidence.png", "The error of the answered points at each level of confidence.")
+        panel.set_ylabel(title, fontsize=9)
+    if len(comparison.methods) > 1:
+        errors.legend(fontsize=8, frameon=False)
+    return finish(figure, "confidence", "The error of the answered points at each level of confidence.", png)

@@ -1,211 +1,179 @@
-"""Running a model over a data set, one scan at a time, and comparing its answers with the labels."""
+"""`evaluate`: scoring methods that already exist against the labels of a data set."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import combinations, count
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from os import PathLike as OsPathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import attrs
 
+from octframe.api.metrics import Metric
 from octframe.api.stages import Progress, no_progress
-from octframe.base.errors import InputError, OctframeError
+from octframe.base.errors import InputError
 from octframe.base.files import PathLike
-from octframe.base.threads import thread_map
-from octframe.data.boundaries import Boundaries
+from octframe.base.yamlfile import Problems
 from octframe.data.scan import Example
-from octframe.io.dataset import Dataset, load_dataset
 from octframe.pipeline.model import Model
-from octframe.pipeline.modelfile import load_model
-from octframe.runs.evaluation.comparison import (
-    Comparison,
-    compare,
-    compare_graders,
-    unread,
-    within_picture,
-)
-from octframe.runs.evaluation.output import FILES, STAMP, write_evaluation
-from octframe.runs.evaluation.results import BoundaryEvaluation, Evaluation, Failure, TextureEvaluation
-from octframe.runs.evaluation.texture import ScanWindows
-from octframe.tasks.learning import Memo, no_memo, prepare
-from octframe.tasks.segmentation import segment_prepared
-from octframe.tasks.texture_task import classify_windows
+from octframe.runs.evaluation.comparison import Comparison, MethodResult, rank, ranking_problem
+from octframe.runs.evaluation.examples import Examples, load_examples
+from octframe.runs.evaluation.judging import check_some_succeeded, judge, judge_texture, survey
+from octframe.runs.evaluation.methods import Method, Predictor, load_method, model_predictor, with_own_names
+from octframe.runs.evaluation.metrics import definitions, load_metrics
+from octframe.runs.evaluation.output import FILES, write_evaluation
+from octframe.runs.evaluation.report import REPORT
+from octframe.runs.evaluation.results import Evaluation
+from octframe.runs.evaluation.tabular import some_subjects
+from octframe.runs.output import output_folder
+from octframe.tasks.overlap import ADVICE, trained_subjects
 
-T = TypeVar("T")
+Source = Model | PathLike
 
 
 def evaluate(
-    model: Model | PathLike,
+    model: Source,
     dataset: Sequence[Example] | PathLike,
     out: PathLike | None = None,
     *,
     allow_trained: bool = False,
+    legend: PathLike | None = None,
+    metrics: Sequence[Any] = (),
     progress: Progress = no_progress,
 ) -> Evaluation:
-    """Compare a model's answers with the labels of a data set, and write the results to the folder `out`.
+    """Score one method against the labels of a data set. `compare_methods` scores several.
 
-    Subjects that the model was trained on are refused, unless `allow_trained` is set. A scan that fails
-    is listed under `failed` and counts as missed.
+    A scan that fails is listed under `failed`, and counts as missed.
+
+    Args:
+        model: A model or its file, a bundled name, a pipeline that needs no training, "device" for the layers
+            in the scans' own files, or a folder of predictions.
+        dataset: Labelled scans, or the path of a data set.
+        out: The folder for the report and the tables, if any.
+        allow_trained: Accept subjects that the model was trained on.
+        legend: Explains the masks in a folder of predictions, in place of its `legend.csv`.
+        metrics: Metrics from plugins: names, mappings such as `{"use": NAME}`, or instances.
+        progress: Is told each task's name, its steps done and its steps in all.
+
+    Example:
+        >>> from octframe.synthetic import generate_eye
+        >>> evaluate("retina", [generate_eye(123456).example()]).overall.mae_px < 2
+        True
     """
-    loaded = load_model(model)
-    examples = load_dataset(dataset) if isinstance(dataset, str | OsPathLike) else dataset
-    source = _name(dataset, "the data set")
-    if out is not None:
-        check_outputs(Path(out), FILES, STAMP, (model, dataset), examples)
-    subjects = examples.subjects if isinstance(examples, Dataset) else [one.subject for one in examples]
-    trained = known_subjects(loaded, subjects)
-    if trained and not allow_trained:
-        raise InputError(
-            f"{source}: the model was trained on {listing(trained)}, so its figures "
-            "would flatter it; evaluate it on other subjects, or pass --allow-trained"
-        )
-    result = attrs.evolve(score(loaded, examples, progress=progress), trained_subjects=trained)
-    if isinstance(result, TextureEvaluation) and len(result.without_windows) == len(result.scans):
-        scan, reason = next(iter(result.without_windows.items()))
-        raise InputError(f"{source}: no scan gives a window. {scan}: {reason}")
-    if isinstance(result, BoundaryEvaluation) and not result.overall.boundaries:
-        raise InputError(
-            f"{source}: the model finds {', '.join(loaded.boundaries)}, and the labels "
-            f"have {', '.join(result.not_in_model) or 'no boundary'}; use labels with the model's names"
-        )
-    if out is not None:
-        write_evaluation(result, Path(out), f"{_name(model, 'A model')} on {source}")
-    return result
+    if not isinstance(model, Model | str | OsPathLike):
+        raise InputError("evaluate takes one method; pass several to octframe.compare_methods")
+    comparison = compare_methods(
+        [model], dataset, out, allow_trained=allow_trained, legend=legend, metrics=metrics, progress=progress
+    )
+    return comparison.methods[0].evaluations[0]
 
 
-def score(
-    model: Model,
-    examples: Sequence[Example],
+def compare_methods(
+    methods: Sequence[Source] | Mapping[str, Source],
+    dataset: Sequence[Example] | PathLike,
+    out: PathLike | None = None,
     *,
-    memo: Memo = no_memo,
+    allow_trained: bool = False,
+    legend: PathLike | None = None,
+    metrics: Sequence[Any] = (),
+    rank_by: str = "",
+    baseline: str = "",
     progress: Progress = no_progress,
-) -> Evaluation:
-    """The evaluation of a model on any examples, be they ones that it was trained on."""
-    if model.pipeline.task == "texture":
-        scans, failed = _each(
-            examples,
-            lambda one: ScanWindows(one.id, one.subject, classify_windows(model, one, memo)),
-            progress,
-        )
-        return TextureEvaluation(scans, model.classes, tuple(failed), ())
+) -> Comparison[MethodResult]:
+    """Score several methods on the same scans, and compare them in pairs. Other arguments are `evaluate`'s.
 
-    judged, unreadable = _each(examples, lambda one: _judge(model, one, memo), progress)
-    failed = [*unreadable, *(one.failure for one in judged if one.failure)]
-    if len(failed) == len(examples):
-        raise InputError(f"every scan failed. {failed[0].id}: {failed[0].reason}")
-    compared = [one.comparison for one in judged]
-    graders: dict[str, list[Comparison]] = {}
-    for pair, comparison in (item for one in judged for item in one.graders.items()):
-        graders.setdefault(pair, []).append(comparison)
-    labelled = dict.fromkeys(name for one in judged for name in one.labelled)
-    return BoundaryEvaluation(
-        [*compared, *(unread(failure.id, failure.subject, compared) for failure in unreadable)],
-        graders,
-        tuple(name for name in model.boundaries if name not in labelled),
-        tuple(name for name in labelled if name not in model.boundaries),
-        tuple(failed),
-        (),
-    )
+    Args:
+        methods: Each as for `evaluate`. It is named by its stem, or by its key in a mapping.
+        rank_by: The metric that ranks them, such as "dice" or "mae_px:ILM".
+        baseline: The name of the method that the others are set against. By default that is the best.
 
-
-def known_subjects(model: Model, subjects: Iterable[str]) -> tuple[str, ...]:
-    """Those of `subjects` that a model was trained on, in any letter case."""
-    known = {subject.casefold() for subject in model.subjects}
-    return tuple(sorted({subject for subject in subjects if subject.casefold() in known}))
-
-
-def listing(subjects: Sequence[str]) -> str:
-    """Some subjects, for a message."""
-    more = f" and {len(subjects) - 5} more" if len(subjects) > 5 else ""
-    return f"the subject{'s' * (len(subjects) > 1)} {', '.join(subjects[:5])}{more}"
-
-
-def check_outputs(
-    out: Path, names: Iterable[str], stamp: str, inputs: Iterable[object], examples: object
-) -> None:
-    """Refuse an output folder that is a file, or in which a result would replace an input or a user's file.
-
-    The file `stamp` shows that the same command has written there before.
+    Example:
+        >>> from octframe.synthetic import generate_eye
+        >>> eyes = [generate_eye(seed).example() for seed in (123456, 123457)]
+        >>> found = compare_methods({"a": "retina", "b": "retina"}, eyes)
+        >>> found.differences()["b"].value
+        0.0
     """
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out}: this is a file, and the results need a folder; choose another")
-    paths = [Path(source) for source in inputs if isinstance(source, str | OsPathLike)]
-    if isinstance(examples, Dataset):
-        paths += [Path(path) for source in examples.sources for path in source.files()]
-    read = {path.resolve() for path in paths}
-    for path in (out / name for name in names):
-        if path.resolve() in read:
-            raise InputError(f"{path}: this input would be overwritten by a result; choose another folder")
-        if path.exists() and not (out / stamp).exists():
-            raise InputError(f"{path}: it is not from this command; move it, or name another output folder")
-
-
-@attrs.frozen
-class _Judged:
-    comparison: Comparison
-    graders: dict[str, Comparison]
-    labelled: tuple[str, ...]
-    failure: Failure | None
-
-
-def _judge(model: Model, original: Example, memo: Memo) -> _Judged:
-    example, names, found, failure = within_picture(original), model.boundaries, Boundaries(), None
-    try:
-        working = prepare(model.steps["preprocess"], original, memo=memo)
-        found = segment_prepared(model, example.scan, working).boundaries
-    except OctframeError as error:
-        failure = Failure(example.id, example.subject, str(error))
-    graders = {}
-    if len(example.gradings) > 1:
-        for first, second in combinations(sorted(example.gradings), 2):
-            graders[f"grader {second} against grader {first}"] = compare_graders(
-                example, second, first, names
+    loaded, problems = _load(methods, legend), Problems()
+    plugins = load_metrics(metrics, "metrics", problems)
+    problems.raise_any()
+    if rank_by and (problem := ranking_problem(rank_by, definitions(plugins))):
+        raise InputError(problem)
+    if baseline and baseline not in (names := [method.name for method in loaded]):
+        raise InputError(f"the baseline '{baseline}' is none of the methods; choose from: {', '.join(names)}")
+    examples = load_examples(dataset)
+    predictors, trained = _prepare(loaded, examples, allow_trained, progress)
+    with ExitStack() as held:
+        if out is not None:
+            inputs = [*examples.files(), *(path for method in loaded for path in method.files())]
+            output = held.enter_context(output_folder(out, "evaluate", FILES, inputs))
+        results = [
+            MethodResult(method.name, [result.pool], [attrs.evolve(result, trained_subjects=subjects)])
+            for method, result, subjects in zip(
+                loaded, _score(loaded, predictors, examples, plugins, progress), trained, strict=True
             )
-        for grader, labels in sorted(example.gradings.items()):
-            graders[f"model against grader {grader}"] = compare(example, found, labels, names)
-    return _Judged(
-        compare(example, found, example.labels, names), graders, example.labels.known_names, failure
-    )
+        ]
+        comparison = rank(results, definitions(plugins), rank_by, baseline)
+        if rank_by and comparison.metric != rank_by:
+            raise InputError(f"{examples.name}: no method has a value of '{rank_by}' there; rank by another")
+        if out is not None:
+            with output.replacing(last=REPORT) as staged:
+                write_evaluation(staged, comparison, predictors, examples)
+            comparison = attrs.evolve(comparison, edited=tuple(output.edited))
+    return comparison
 
 
-def _each(
-    examples: Sequence[Example], work: Callable[[Example], T], progress: Progress
-) -> tuple[list[T], list[Failure]]:
-    """The answers of `work`, and the scans that could not be read or on which it failed."""
-    if not examples:
-        raise InputError("there is no labelled scan to evaluate on")
-    done = count(1)
-
-    def attempt(index: int) -> T | Failure:
-        example = _read(examples, index)
-        try:
-            return example if isinstance(example, Failure) else work(example)
-        except OctframeError as error:
-            return Failure(example.id, example.subject, str(error))
-        finally:
-            progress("Evaluating", next(done), len(examples))
-
-    answers = thread_map(attempt, range(len(examples)))
-    failed = [answer for answer in answers if isinstance(answer, Failure)]
-    if len(failed) == len(answers):
-        raise InputError(f"every scan failed. {failed[0].id}: {failed[0].reason}")
-    return [answer for answer in answers if not isinstance(answer, Failure)], failed
+def _load(sources: Sequence[Source] | Mapping[str, Source], legend: PathLike | None) -> list[Method]:
+    if isinstance(sources, Mapping):
+        methods = [attrs.evolve(load_method(one, legend), name=str(name)) for name, one in sources.items()]
+    else:
+        several = [sources] if isinstance(sources, str | Path | Model) else sources
+        methods = with_own_names([load_method(source, legend) for source in several])
+    if not methods:
+        raise InputError("there is no method to evaluate; name a model, 'device' or a folder of predictions")
+    if len({method.task for method in methods}) > 1:
+        texture = next(method.name for method in methods if method.task == "texture")
+        raise InputError(f"{texture} classifies texture, and others find boundaries; evaluate them apart")
+    return methods
 
 
-def _read(examples: Sequence[Example], index: int) -> Example | Failure:
-    try:
-        example = examples[index]
-    except InputError:
-        if not isinstance(examples, Dataset):
-            raise
-        source = examples.sources[index]
-        try:
-            source.read()
-        except InputError as error:
-            return Failure(source.id, examples.subjects[index], str(error))
-        raise  # the scan is sound, so its labels are wrong: a fault of the data set
-    return example if example.id else attrs.evolve(example, id=f"scan {index + 1}")
+def _prepare(
+    methods: Sequence[Method], examples: Examples, allow_trained: bool, progress: Progress
+) -> tuple[dict[str, Predictor], list[tuple[str, ...]]]:
+    """A predictor for each method of the boundary task, and the subjects that each method was trained on."""
+    stored = [method for method in methods if not method.model]
+    found = survey(examples, [method.stored(examples) for method in stored], progress)
+    trained = [tuple(trained_subjects(m.model, found.identities)) if m.model else () for m in methods]
+    for method, subjects in zip(methods, trained, strict=True):
+        if subjects and not allow_trained:
+            raise InputError(
+                f"{examples.name}: {method.name} was trained on {some_subjects(subjects)}, so its scores "
+                f"would be too good; evaluate it on other subjects, or pass --allow-trained; {ADVICE}"
+            )
+    readers = dict(zip(stored, found.predictors, strict=True))
+    predictors = {}
+    for method in (method for method in methods if method.task == "boundaries"):
+        if not (predictor := model_predictor(method.model) if method.model else readers[method]):
+            raise InputError(method.why_none(examples))
+        predictors[method.name] = predictor
+    return predictors, trained
 
 
-def _name(source: object, otherwise: str) -> str:
-    return str(source) if isinstance(source, str | OsPathLike) else otherwise
+def _score(
+    methods: Sequence[Method],
+    predictors: Mapping[str, Predictor],
+    examples: Examples,
+    plugins: Sequence[Metric],
+    progress: Progress,
+) -> Sequence[Evaluation]:
+    if not predictors:
+        textures = [judge_texture(one.model, examples, progress=progress) for one in methods if one.model]
+        for result in (result for result in textures if len(result.without_windows) == len(result.scans)):
+            scan, reason = next(iter(result.without_windows.items()))
+            raise InputError(f"{examples.name}: no scan gives a window. {scan}: {reason}")
+        return textures
+    results = judge(list(predictors.values()), examples, plugins, progress)
+    for name, found in zip(predictors, results, strict=True):
+        check_some_succeeded(found.failed, len(examples) - len(found.missing), name)
+        if problem := found.nothing_scored(name):
+            raise InputError(f"{examples.name}: {problem}")
+    return results

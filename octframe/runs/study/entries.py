@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from octframe.api.parameters import INVALID, known_keys, structure
@@ -37,6 +38,12 @@ class Entries:
         if key not in self.values:
             return []
         return _items(self.values[key], kind, f"'{key}' must be {shape}", self.place(key), self.problems)
+
+    def several(self, key: str, shape: str) -> list[tuple[str | None, Any, str]]:
+        """The items of a list, or of a mapping from labels. A single name stands for a list of one."""
+        if isinstance(self.values.get(key), str | Path):
+            return [(None, self.values[key], self.place(key))]
+        return self.items(key, list | Mapping, shape)
 
     def changes(self, value: Any, place: str) -> tuple[Change, ...]:
         if value in (None, {}):

@@ -1,4 +1,4 @@
-"""Dealing subjects, or windows, into folds."""
+"""Assigning subjects, or windows, to folds."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
@@ -17,6 +17,8 @@ class Fold:
 
     Attributes:
         tested: The subjects that it tests on: all their scans, or with a split by windows a part of each.
+            With a split by data sets there are none.
+        excluded: Other subjects that it does not train on, since they share a B-scan with those.
     """
 
     split: Split
@@ -24,23 +26,27 @@ class Fold:
     count: int
     seed: int
     tested: tuple[str, ...]
+    excluded: tuple[str, ...] = ()
 
-    def training(self, subjects: Sequence[str]) -> list[int]:
+    def training(self, subjects: Sequence[str], most: int | None = None) -> list[int]:
         """The indices of the training examples, given the subject of each example.
 
         Each fold has its own order of subjects, so that jobs that share work do not queue for the same scan.
+        `most` keeps the first subjects in that order, so a smaller training set lies within a larger one.
         """
-        names = sorted(set(subjects) - set(self.tested if self.split == "subjects" else ()))
+        names = sorted(set(subjects) - {*self.excluded, *(self.tested if self.split == "subjects" else ())})
         order = np.random.default_rng([self.seed, self.number]).permutation(len(names))
-        ranks = dict(zip(names, order.tolist(), strict=True))
+        ranks = {name: k for name, k in zip(names, order.tolist(), strict=True) if k < (most or len(names))}
         return sorted(
             (i for i, name in enumerate(subjects) if name in ranks), key=lambda i: ranks[subjects[i]]
         )
 
 
-def deal(subjects: Collection[str], split: Split, count: int, seed: int) -> list[Fold]:
+def assign_folds(subjects: Collection[str], split: Split, count: int, seed: int) -> list[Fold]:
     """Folds that test each subject once. With fewer subjects than `count`, each subject is one fold."""
     names = sorted(set(subjects))
+    if split == "datasets":
+        return [Fold(split, 1, 1, seed, ())]
     if split == "windows":
         return [Fold(split, number + 1, count, seed, tuple(names)) for number in range(count)]
     shuffled = [names[index] for index in np.random.default_rng(seed).permutation(len(names))]

@@ -1,134 +1,168 @@
-"""One job of a study: training a variant on one fold and testing it, or finding that done on disk."""
+"""One job of a study: training a variant on one fold, and keeping its predictions for the test scans."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import overload
+from typing import Any
 
 import attrs
 import numpy as np
 
+from octframe.base.errors import OctframeError
 from octframe.base.files import write_atomically
+from octframe.data.boundaries import Boundaries
+from octframe.data.regions import Regions
 from octframe.data.scan import Example
+from octframe.data.segmented import Segmented
 from octframe.pipeline.definition import Pipeline
+from octframe.pipeline.model import Model, untrained_model
 from octframe.pipeline.modelfile import load_model
-from octframe.runs.evaluation.comparison import Comparison, pool
-from octframe.runs.evaluation.figures import grouped
-from octframe.runs.evaluation.results import BoundaryEvaluation
-from octframe.runs.evaluation.run import score
+from octframe.runs.cohort.arrays import read_npz, to_npz
+from octframe.runs.evaluation.examples import Examples, Failure
+from octframe.runs.evaluation.judging import judge_texture
+from octframe.runs.evaluation.methods import model_predictor
+from octframe.runs.provenance import checksum, digest
+from octframe.runs.study.cache import Cache
+from octframe.runs.study.data import TestSet
 from octframe.runs.study.folds import Fold, WindowTrainer
-from octframe.runs.study.sharing import Account
 from octframe.tasks import texture_task
 from octframe.tasks.learning import Memo
 from octframe.tasks.training import train
 
-Sums = Mapping[str, tuple[float, int]]
-"""For each metric, a total and a count. The metric of several subjects is the ratio of their sums.
 
-A job gives the metrics of each boundary and layer, such as `mae_px:ILM`; `results.comparable` pools them.
-"""
+@attrs.frozen
+class Tested:
+    """What a job keeps of one test set, beside its files of predictions. Each is by the id of a scan.
+
+    Attributes:
+        failed, without_windows: The reason for each scan that failed, or that had no window.
+        windows: In the texture task, the subject, the windows that were right, and all windows.
+    """
+
+    failed: Mapping[str, str] = attrs.field(factory=dict)
+    without_windows: Mapping[str, str] = attrs.field(factory=dict)
+    windows: Mapping[str, Sequence[Any]] = attrs.field(factory=dict)
 
 
 @attrs.frozen
 class FoldResult:
-    """What one variant achieved on one fold.
+    """What one variant achieved on one fold, with one seed.
 
     Attributes:
+        number: That of the fold.
         features: Those that the classifier took.
-        seconds: What training and testing would have taken alone, with `threads` threads.
-        failed, without_windows: The reason for each test scan that failed, or that had no window.
-        unscored: The boundaries that only the model or only the labels have.
+        boundaries, regions: Those that the model finds.
+        seconds: What training and the first test would have taken alone, with `threads` threads.
+        tests: By the name of the test set.
     """
 
-    subjects: Mapping[str, Sums]
+    number: int
     features: Sequence[str]
+    boundaries: Sequence[str]
+    regions: Sequence[str]
     seconds: float
     threads: int
-    failed: Mapping[str, str] = attrs.field(factory=dict)
-    without_windows: Mapping[str, str] = attrs.field(factory=dict)
-    unscored: Sequence[str] = ()
-
-    def save(self, path: Path) -> None:
-        write_atomically(path, json.dumps(attrs.asdict(self), allow_nan=False))
-
-
-def load_finished(path: Path) -> FoldResult | None:
-    """A saved result, unless there is none or it is damaged."""
-    try:
-        return FoldResult(**json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
+    tests: Mapping[str, Tested]
 
 
 @attrs.frozen(eq=False)
-class Examples(Sequence[Example]):
-    """Some of a data set's examples, read through a memo. Each has an id of its own, as the memo needs."""
+class Job:
+    """A pipeline to train, or a fixed model, with one fold.
 
-    dataset: Sequence[Example]
-    ids: Sequence[str]
-    indices: Sequence[int]
-    memo: Memo
+    Attributes:
+        folder: Has its predictions. It is named by a digest of all that decides them.
+        tests: The part of each test set that is this fold's.
+    """
 
-    def __len__(self) -> int:
-        return len(self.indices)
+    folder: Path
+    method: Pipeline | Model
+    fold: Fold
+    training: Examples
+    tests: Sequence[TestSet]
 
-    @overload
-    def __getitem__(self, index: int) -> Example: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Example]: ...
-    def __getitem__(self, index: int | slice) -> Example | Sequence[Example]:
-        if isinstance(index, slice):
-            return attrs.evolve(self, indices=self.indices[index])
-        at = self.indices[index]
-        return self.memo(("example", at), lambda: attrs.evolve(self.dataset[at], id=self.ids[at]))
+    @property
+    def _record(self) -> Path:
+        return self.folder.with_suffix(".json")
 
+    def finished(self) -> FoldResult | None:
+        """The result of an earlier run, unless there is none or it is damaged."""
+        try:
+            record = json.loads(self._record.read_bytes())
+            if record.pop("predictions") != self._checksum():
+                return None
+            return FoldResult(**record | {"tests": {k: Tested(**one) for k, one in record["tests"].items()}})
+        except (OSError, ValueError, TypeError, KeyError, AttributeError):
+            return None
 
-def run_fold(
-    pipeline: Pipeline,
-    fold: Fold,
-    training: Sequence[Example],
-    testing: Sequence[Example],
-    account: Account,
-) -> FoldResult:
-    """Train and test."""
-    if fold.split == "windows":
-        start = load_model(pipeline.start) if pipeline.start else None
-        trainer = WindowTrainer(pipeline, training, start, account.check, account, fold=fold)
+    def run(self, cache: Cache) -> FoldResult:
+        """Train and test. A job in which a scan failed is not marked finished, since that may pass."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        training, tests = attrs.evolve(self.training, memo=cache), {}
+        if self.fold.split == "windows":
+            model, tests[""] = self._by_windows(training, cache)
+        elif isinstance(self.method, Model):
+            model = self.method
+        elif self.method.learns:
+            model = train(self.method, training, progress=cache.check, memo=cache)
+        else:
+            model = untrained_model(self.method)
+        seconds = cache.seconds
+        for test in self.tests if self.fold.split != "windows" else ():
+            tests[test.name] = self._test(model, test, cache)
+            seconds = cache.seconds if len(tests) == 1 else seconds
+        result = FoldResult(
+            self.fold.number, model.features, model.boundaries, model.regions, seconds, cache.threads, tests
+        )
+        if not any(tested.failed for tested in tests.values()):
+            write_atomically(
+                self._record, json.dumps(attrs.asdict(result) | {"predictions": self._checksum()})
+            )
+        return result
+
+    def prediction(self, test: TestSet, id: str) -> Path:
+        """The file of one scan's prediction."""
+        return self.folder / f"{digest(test.name, id)[:32]}.npz"
+
+    def _test(self, model: Model, test: TestSet, cache: Cache) -> Tested:
+        examples = attrs.evolve(test.examples, memo=cache)
+        memo: Memo = (lambda key, compute: cache((test.name, key), compute)) if test.name else cache
+        if model.pipeline.task == "texture":
+            found = judge_texture(model, examples, memo, cache.check)
+            windows = {one.id: (one.subject, *one.sums[0].tolist()) for one in found.pool.scans}
+            return Tested({one.id: one.reason for one in found.failed}, found.without_windows, windows)
+        predict = model_predictor(model, memo).predict
+
+        def keep(example: Example) -> Failure | None:
+            try:
+                found = predict(example) or Segmented(example.scan)
+            except OctframeError as error:
+                return Failure(example.id, example.subject, str(error))
+            arrays = {**found.boundaries.depths, **found.regions.masks}
+            write_atomically(self.prediction(test, example.id), to_npz(arrays))
+            return None
+
+        failed = [failure for failure in examples.each(keep, "", cache.check) if failure]
+        return Tested({failure.id: failure.reason for failure in failed})
+
+    def _by_windows(self, training: Examples, cache: Cache) -> tuple[Model, Tested]:
+        assert isinstance(self.method, Pipeline)
+        start = load_model(self.method.start) if self.method.start else None
+        trainer = WindowTrainer(self.method, training, start, cache.check, cache, fold=self.fold)
         model = texture_task.train(trainer)
-        return FoldResult(_accuracy(*trainer.held), model.features, account.seconds, account.threads)
-    model = train(pipeline, training, progress=account.check, memo=account)
-    result = score(model, testing, memo=account, progress=account.check)
-    failed = {failure.id: failure.reason for failure in result.failed}
-    done = FoldResult({}, model.features, account.seconds, account.threads, failed)
-    if isinstance(result, BoundaryEvaluation):
-        subjects = {
-            name: dict(_errors(scans)) for name, scans in grouped(result.scans, lambda s: s.subject).items()
-        }
-        return attrs.evolve(done, subjects=subjects, unscored=(*result.not_labelled, *result.not_in_model))
-    subjects = {
-        name: {"accuracy": (round(one.accuracy * one.windows), one.windows)}
-        for name, one in result.subjects.items()
-        if one.accuracy is not None
-    }
-    return attrs.evolve(done, subjects=subjects, without_windows=result.without_windows)
+        owners, labels, predicted = trainer.held
+        names, which, counts = np.unique(owners, return_inverse=True, return_counts=True)
+        rows = zip(
+            names.tolist(), np.bincount(which, labels == predicted).tolist(), counts.tolist(), strict=True
+        )
+        return model, Tested(windows={f"{row[0]}, fold {self.fold.number}": row for row in rows})
+
+    def _checksum(self) -> str:
+        return checksum([self.folder]) if self.folder.is_dir() else ""
 
 
-def _accuracy(owners: np.ndarray, labels: np.ndarray, predicted: np.ndarray) -> dict[str, Sums]:
-    names, which, counts = np.unique(owners, return_inverse=True, return_counts=True)
-    right = np.bincount(which, labels == predicted, len(names))
-    return {
-        str(name): {"accuracy": (int(r), int(n))} for name, r, n in zip(names, right, counts, strict=True)
-    }
-
-
-def _errors(scans: Sequence[Comparison]) -> Iterator[tuple[str, tuple[float, int]]]:
-    for name in dict.fromkeys(name for scan in scans for name in scan.errors):
-        parts = [(scan.errors[name], scan.axial_um) for scan in scans if name in scan.errors]
-        px, um = pool(part for part, _ in parts), pool(part.scaled(um) for part, um in parts if um)
-        yield f"capped_mae_px:{name}", (px.capped, px.labelled)
-        yield f"mae_px:{name}", (px.absolute, px.answered)
-        yield f"mae_um:{name}", (um.absolute, um.answered)
-        yield f"answered:{name}", (px.answered, px.labelled)
-    for name in dict.fromkeys(name for scan in scans for name in scan.layers):
-        dice = [value for scan in scans if name in scan.layers for value in scan.layers[name].dice]
-        yield f"dice:{name}", (sum(dice), len(dice))
+def read_prediction(path: Path, example: Example) -> Segmented:
+    """What a job kept for a scan."""
+    arrays = read_npz(path, path.read_bytes())
+    lines, masks = ({name: one for name, one in arrays.items() if one.ndim == axes} for axes in (2, 3))
+    return Segmented(example.scan, Boundaries(lines), Regions(masks))

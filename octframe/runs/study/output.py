@@ -1,114 +1,190 @@
-"""Writing a study's results to a folder."""
+"""Writing the results of a study."""
 
-import json
-from collections.abc import Iterator
+import re
+import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from statistics import fmean
 
-import attrs
-
+from octframe.base.errors import counted
 from octframe.base.files import write_atomically
+from octframe.io.sources import safe_name
 from octframe.io.tables import write_table
-from octframe.report.pages import write_page
-from octframe.runs.evaluation.output import write_tables
-from octframe.runs.evaluation.plots import BLUE, GREY, RED, Plot, finish, new_figure
-from octframe.runs.evaluation.tabular import TextTable
-from octframe.runs.study.results import StepResult, StudyResult, VariantResult, metrics_of
-from octframe.runs.study.tables import TITLES, step_tables, study_remarks
+from octframe.runs.evaluation import report
+from octframe.runs.evaluation.comparison import Comparison
+from octframe.runs.evaluation.plots import bland_altman_plot, ranking_plot
+from octframe.runs.evaluation.report import Section, verdict_record, write_json, write_report, write_scores
+from octframe.runs.evaluation.worst import worst_plot
+from octframe.runs.study.data import TestSet
+from octframe.runs.study.plots import learning_curves, perturbation_plot
+from octframe.runs.study.results import StepResult, StudyResult, VariantResult
+from octframe.runs.study.tables import detail_tables, main_tables, step_remarks, study_remarks
 
-FILES = (
-    "results.csv",
-    "per-subject.csv",
-    "study.json",
-    "best.yaml",
-    "tables.md",
-    "tables.tex",
-    "report.html",
-)
-
-STAMP = ".octframe-study"
-_PLOTTED = 40
+FILES = (*report.FILES, "results.csv", "per-subject.csv", "per-seed.csv", "study.json", "best.yaml")
+PREDICTIONS = "predictions"
 
 
-@attrs.frozen
-class _Section:
-    name: str
-    tables: list[TextTable]
-    plot: Plot | None
-    best: VariantResult | None
+def write_study(folder: Path, result: StudyResult) -> None:
+    """Write `FILES`, the figures and the predictions."""
+    tables = {"results.csv": ("fold", _by_fold), "per-subject.csv": ("subject", _by_subject)}
+    tables |= {"per-seed.csv": ("seed", _by_seed)} if any(step.seeds for step in result.study.steps) else {}
+    for name, (unit, groups) in tables.items():
+        rows = (
+            [
+                step.title(test),
+                variant.name,
+                key,
+                metric,
+                value,
+                "datasets" if test.dataset else step.step.split,
+            ]
+            for step, test in _comparisons(result)
+            for variant in step.comparisons[test].finished
+            for key, metrics in groups(result, test, variant)
+            for metric, value in metrics.items()
+        )
+        write_table(folder / name, ["step", "variant", unit, "metric", "value", "split"], rows)
+    write_scores(folder, {step.title(test): step.comparisons[test] for step, test in _comparisons(result)})
+    write_json(folder / "study.json", _record(result))
+    for best in [step.best_trained for step in result.steps if step.best_trained][-1:]:
+        assert best.pipeline
+        write_atomically(folder / "best.yaml", best.pipeline.to_yaml())
+    _write_predictions(folder / PREDICTIONS, result)
 
-
-def write_study(result: StudyResult, out: Path, dataset: str) -> None:
-    """Write `FILES`. `dataset` names the data set."""
-    write_atomically(out / STAMP, "")
-    write_table(out / "results.csv", ["step", "variant", "fold", "metric", "value", "split"], _folds(result))
-    write_table(
-        out / "per-subject.csv", ["step", "variant", "subject", "metric", "value", "split"], _subjects(result)
-    )
-    write_atomically(
-        out / "study.json", json.dumps(_record(result, dataset), indent=1, allow_nan=False) + "\n"
-    )
-    winners = [step.best for step in result.steps if step.best]
-    write_atomically(out / "best.yaml", winners[-1].pipeline.to_yaml())
-    sections = [_Section(step.step.name, step_tables(step), _plot(step), step.best) for step in result.steps]
-    write_tables([table for section in sections for table in section.tables], out)
-    folds = (fold for step in result.steps for variant in step.variants for fold in variant.folds)
-    write_page(
-        out / "report.html",
+    shown = [(step, test) for step, test in _comparisons(result) if not test.perturbation]
+    names = file_names(step.title(test) for step, test in shown)
+    examples, variants = result.data.examples, [v for step, test in shown for v in step.comparisons[test]]
+    subjects = counted(len(set(examples.subjects)), "subject")
+    write_report(
+        folder,
         "study.html",
-        result=result,
-        dataset=dataset,
-        sections=sections,
+        [
+            _section(result, step, test, f"{name}-" * (len(shown) > 1))
+            for (step, test), name in zip(shown, names, strict=True)
+        ],
+        title=result.study.description or "Study",
+        subtitle=f"{counted(len(examples), 'scan')} of {subjects} from {examples.name}",
         remarks=study_remarks(result),
-        threaded=any(fold.threads > 1 for fold in folds),
+        failures=result.failures,
+        result=result,
+        seeds=sorted({v.pipeline.seed if s is None else s for v in variants if v.pipeline for s in v.seeds}),
+        threaded=any(fold.threads > 1 for variant in variants for fold in variant.folds),
     )
 
 
-def _folds(result: StudyResult) -> Iterator[list[object]]:
-    for step in result.steps:
-        for variant in step.variants:
-            for number, fold in enumerate(variant.folds, 1):
-                metrics = metrics_of(fold.subjects.values())
-                if "accuracy" in metrics:
-                    metrics["windows"] = sum(sums["accuracy"][1] for sums in fold.subjects.values())
-                for metric, value in (
-                    metrics | {"features": len(fold.features), "seconds": fold.seconds}
-                ).items():
-                    yield [step.step.name, variant.name, number, metric, value, step.step.split]
+def file_names(texts: Iterable[str]) -> list[str]:
+    """A name for each text that any file system takes, and that no other of them has."""
+    names: dict[str, str] = {}
+    for text in texts:
+        name = safe_name(re.sub(r"[\s,]+", "-", text))
+        while name.casefold() in names:
+            name += "_"
+        names[name.casefold()] = name
+    return list(names.values())
 
 
-def _subjects(result: StudyResult) -> Iterator[list[object]]:
-    for step in result.steps:
-        for variant in step.variants:
-            for subject, sums in variant.subjects.items():
-                for metric, value in metrics_of([sums]).items():
-                    yield [step.step.name, variant.name, subject, metric, value, step.step.split]
+def _comparisons(result: StudyResult) -> list[tuple[StepResult, TestSet]]:
+    return [
+        (step, test) for step in result.steps for test, found in step.comparisons.items() if found.finished
+    ]
 
 
-def _record(result: StudyResult, dataset: str) -> dict[str, object]:
-    def variant(step: StepResult, one: VariantResult) -> dict[str, object]:
-        if one.error:
-            return {"name": one.name, "error": one.error}
-        p, p_holm = step.p_values.get(one.name, (None, None))
-        return {
-            "name": one.name,
-            "metrics": one.metrics,
-            "intervals": {metric: one.interval(metric) for metric in one.metrics},
-            "p": p,
-            "p_holm": p_holm,
-            "seconds": one.seconds,
-            "features": one.chosen,
-            "without_windows": {
-                scan: why for fold in one.folds for scan, why in fold.without_windows.items()
-            },
-            "pipeline": one.pipeline.to_dict(),
-        }
+def _section(result: StudyResult, step: StepResult, test: TestSet, prefix: str) -> Section:
+    comparison = step.comparisons[test]
+    best = step.best_trained if comparison is step.comparison else None
+    return Section(
+        title=step.title(test),
+        verdict=comparison.conclusion,
+        remarks=step_remarks(step, test),
+        tables=main_tables(step, test),
+        plots=[
+            ranking_plot(comparison, {one.name: one.seconds for one in comparison if one.seconds}),
+            learning_curves(step, test, result.data),
+            perturbation_plot(step, test),
+            worst_plot(
+                comparison,
+                {one.name: one.predictors[0] for one in comparison if one.predictors},
+                test.examples,
+            ),
+            bland_altman_plot(comparison),
+        ],
+        details=detail_tables(step, test),
+        prefix=prefix,
+        listing=(f"The pipeline of {best.name}", best.pipeline.to_yaml()) if best and best.pipeline else None,
+    )
 
+
+Groups = Iterator[tuple[object, dict[str, float]]]
+
+
+def _by_fold(result: StudyResult, test: TestSet, variant: VariantResult) -> Groups:
+    by_scan = {id: one.number for one in variant.folds for id in one.tests[test.name].windows}
+    folds = () if test.dataset else result.folds.get("subjects", ())
+    by_subject = {subject: fold.number for fold in folds for subject in fold.tested}
+    groups = variant.grouped(lambda scan: str(by_scan.get(scan.id) or by_subject.get(scan.subject, 1)))
+    for number in sorted(map(int, groups)):
+        group, jobs = groups[str(number)], [one for one in variant.folds if one.number == number]
+        metrics = dict(group.metrics)
+        if "accuracy" in metrics:
+            metrics["windows"] = group.count
+        if jobs:
+            metrics["features"] = fmean(len(one.features) for one in jobs)
+            metrics["seconds"] = fmean(one.seconds for one in jobs)
+        yield number, metrics
+
+
+def _by_subject(result: StudyResult, test: TestSet, variant: VariantResult) -> Groups:
+    return ((subject, one.metrics) for subject, one in variant.subjects.items())
+
+
+def _by_seed(result: StudyResult, test: TestSet, variant: VariantResult) -> Groups:
+    return (
+        (seed, pool.metrics)
+        for seed, pool in zip(variant.seeds, variant.pools, strict=False)
+        if seed is not None
+    )
+
+
+def _write_predictions(root: Path, result: StudyResult) -> None:
+    """A folder for each variant, as `evaluate` and `methods` take it."""
+    for step, name in zip(result.steps, file_names(step.step.name for step in result.steps), strict=True):
+        variants = [*step.step.names(), *(method.name for method in step.step.methods)]
+        folders = dict(zip(variants, file_names(variants), strict=True))
+        for test in (test for test in step.comparisons if not test.perturbation):
+            for variant in step.comparisons[test].finished:
+                for seed, files in zip(variant.seeds, variant.files, strict=False):
+                    folder = (
+                        root / name / folders[variant.name]
+                        if len(result.steps) > 1
+                        else root / folders[variant.name]
+                    )
+                    folder = (
+                        folder
+                        / ("" if seed is None else f"seed-{seed}")
+                        / (test.dataset and safe_name(test.dataset))
+                    )
+                    for id, path in files.items():
+                        folder.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(path, folder / f"{safe_name(id)}.npz")
+
+
+def _record(result: StudyResult) -> dict[str, object]:
+    own, *others = (test for test in result.data.tests if not test.perturbation)
     return {
         "description": result.study.description,
         "seed": result.study.seed,
-        "dataset": {"name": dataset, "scans": result.scans, "sha256": result.data},
+        "dataset": {"name": own.examples.name, "scans": len(result.data.examples), "sha256": own.digest},
         "folds": [fold.tested for fold in result.folds.get("subjects", ())],
         "untested": result.untested,
+        "tests": {
+            one.dataset: {
+                "name": one.examples.name,
+                "scans": len(one.examples),
+                "sha256": one.digest,
+                "untested": one.untested,
+            }
+            for one in others
+        },
         "versions": result.versions,
         "failures": result.failures,
         "steps": [
@@ -116,41 +192,33 @@ def _record(result: StudyResult, dataset: str) -> dict[str, object]:
                 "name": step.step.name,
                 "split": step.step.split,
                 "base": step.base or None,
-                "best": step.best and step.best.name,
-                "variants": [variant(step, one) for one in step.variants],
+                **_comparison_record(step.comparison),
+                "tests": {name: _comparison_record(one) for name, one in step.tests.items()},
             }
             for step in result.steps
         ],
     }
 
 
-def _plot(step: StepResult) -> Plot | None:
-    if step.best is None:
-        return None
-    metric = step.best.metric
-    scale, sign = (100, -1) if metric == "accuracy" else (1, 1)
-    leaders = sorted(step.finished, key=lambda variant: sign * variant.figure)[:_PLOTTED]
-    variants = [variant for variant in step.finished if variant in leaders]
-    figure, (figures, times) = new_figure(11, 0.75 + 0.27 * len(variants), 1, 2)
-    figures.get_gridspec().set_width_ratios([4, 1])
-    for row, variant in enumerate(variants):
-        colour = RED if variant is step.best else BLUE
-        subjects = [
-            scale * total / count
-            for total, count in (s.get(metric, (0, 0)) for s in variant.subjects.values())
-            if count
-        ]
-        figures.plot(subjects, [row] * len(subjects), "|", color=GREY, alpha=0.6)
-        if limits := variant.interval(metric):
-            figures.plot([scale * limit for limit in limits], [row, row], color=colour, linewidth=2)
-        figures.plot(scale * variant.figure, row, "o", color=colour)
-        times.barh(row, variant.seconds, 0.6, color=GREY)
-    figures.set_yticks(range(len(variants)), [variant.name[:50] for variant in variants], parse_math=False)
-    times.set_yticks([])
-    for panel, label in ((figures, TITLES[metric]), (times, "Seconds per fold")):
-        panel.set_ylim(len(variants) - 0.5, -0.5)
-        panel.set_xlabel(label, fontsize=9)
-    some = f" Only the best {_PLOTTED} variants are shown." if len(step.finished) > _PLOTTED else ""
-    return finish(
-        figure, "", f"Each variant with its 95% interval, the best in red. Grey ticks are subjects.{some}"
-    )
+def _comparison_record(comparison: Comparison[VariantResult]) -> dict[str, object]:
+    def variant(one: VariantResult) -> dict[str, object]:
+        if one.error:
+            return {"name": one.name, "error": one.error}
+        gap, seeds = comparison.differences().get(one.name), [seed for seed in one.seeds if seed is not None]
+        return {
+            "name": one.name,
+            "metrics": one.metrics,
+            "intervals": {metric: one.interval(metric) for metric in one.metrics},
+            "difference": gap and gap.value,
+            "difference_interval": gap and gap.interval,
+            "p": gap and gap.p,
+            "p_holm": gap and gap.p_holm,
+            "seeds": seeds,
+            "seed_sd": {metric: one.spread(metric) for metric in one.metrics if len(seeds) > 1},
+            "seconds": one.seconds,
+            "features": one.chosen,
+            "without_windows": one.without_windows,
+            "pipeline": one.pipeline and one.pipeline.to_dict(),
+        }
+
+    return verdict_record(comparison) | {"variants": [variant(one) for one in comparison]}

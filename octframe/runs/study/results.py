@@ -1,166 +1,100 @@
 """What a study found: for each variant, for each step, and in all."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
-from statistics import median
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean, median
 
 import attrs
-import numpy as np
 
 from octframe.pipeline.definition import Pipeline
+from octframe.runs.evaluation.comparison import Comparison, MethodResult
+from octframe.runs.evaluation.methods import Predictor
+from octframe.runs.study.data import StudyData, TestSet
 from octframe.runs.study.folds import Fold
-from octframe.runs.study.jobs import FoldResult, Sums
+from octframe.runs.study.jobs import FoldResult
 from octframe.runs.study.plan import Study, StudyStep
-from octframe.runs.study.statistics import holm_over_pairs, interval, paired_tests
 
 
-def added(parts: Iterable[Sums]) -> dict[str, tuple[float, int]]:
-    sums: dict[str, tuple[float, int]] = {}
-    for metric, (total, count) in (item for part in parts for item in part.items()):
-        before = sums.get(metric, (0.0, 0))
-        sums[metric] = before[0] + total, before[1] + count
-    return sums
+@attrs.frozen(eq=False, repr=False, kw_only=True)
+class VariantResult(MethodResult):
+    """A variant's scores on one test set, or else the `error` that stopped it.
 
+    Attributes:
+        pipeline: None for a fixed variant.
+        folds: The result of each fold, for one seed after the other. The device and a folder have none.
+        seeds: The seed of each of `pools`; None is the pipeline's own.
+        predictors, files: For each seed, what gives its predictions, and their files by the scan's id.
+        failed, without_windows: The reason for each test scan that failed, or that had no window.
+    """
 
-def metrics_of(parts: Iterable[Sums]) -> dict[str, float]:
-    """The pooled metrics of some subjects. Micrometres are given only if all of them have a spacing."""
-    sums = added(parts)
-    return {
-        metric: total / count
-        for metric, (total, count) in sums.items()
-        if count and (not metric.startswith("mae_um") or count == sums[metric.replace("um", "px", 1)][1])
-    }
-
-
-@attrs.frozen(eq=False, repr=False)
-class VariantResult:
-    """A variant with the result of each fold, or else with the `error` that stopped it."""
-
-    name: str
-    pipeline: Pipeline
-    folds: Sequence[FoldResult]
-    error: str = ""
-
-    def __repr__(self) -> str:
-        return f"VariantResult({self.name}: {self.error or f'{self.metric}={self.figure}'})"
+    pipeline: Pipeline | None = None
+    folds: Sequence[FoldResult] = ()
+    seeds: Sequence[int | None] = ()
+    predictors: Sequence[Predictor] = ()
+    files: Sequence[Mapping[str, Path]] = ()
+    failed: Mapping[str, str] = attrs.field(factory=dict)
+    without_windows: Mapping[str, str] = attrs.field(factory=dict)
 
     @property
-    def metric(self) -> str:
-        """The metric that ranks variants. Leaving points unanswered cannot improve it."""
-        return "accuracy" if self.pipeline.task == "texture" else "capped_mae_px"
-
-    @property
-    def figure(self) -> float:
-        return self.metrics[self.metric]
-
-    @cached_property
-    def subjects(self) -> dict[str, Sums]:
-        names = sorted({name for fold in self.folds for name in fold.subjects})
-        return {name: added(fold.subjects.get(name, {}) for fold in self.folds) for name in names}
-
-    @cached_property
-    def metrics(self) -> dict[str, float]:
-        """Each metric, pooled over the folds."""
-        return metrics_of(self.subjects.values())
-
-    @property
-    def count(self) -> int:
-        """The number of windows or labelled points that it was tested on."""
-        return added(self.subjects.values())[self.metric][1]
-
-    @property
-    def seconds(self) -> float:
+    def seconds(self) -> float | None:
         """The median time of a fold."""
-        return median(fold.seconds for fold in self.folds)
+        return median(fold.seconds for fold in self.folds) if self.folds else None
 
     @property
     def feature_count(self) -> float:
         """The mean number of features that the classifier took."""
-        return float(np.mean([len(fold.features) for fold in self.folds]))
+        return fmean([len(fold.features) for fold in self.folds] or [0])
 
     @property
     def chosen(self) -> Counter[str]:
         """In how many folds the classifier took each feature."""
         return Counter(feature for fold in self.folds for feature in fold.features)
 
-    def interval(self, metric: str) -> tuple[float, float] | None:
-        """The 95% confidence interval over subjects, kept within the metric's range."""
-        limits = interval(
-            *zip(*(sums[metric] for sums in self.subjects.values() if metric in sums), strict=True)
-        )
-        highest = np.inf if metric.startswith(("mae", "capped")) else 1.0
-        return limits and (max(limits[0], 0.0), min(limits[1], highest))
-
-
-def comparable(variants: Sequence[VariantResult]) -> list[VariantResult]:
-    """The variants with their metrics pooled, fold by fold, over the boundaries and layers that all have."""
-    having = [
-        [{key for sums in fold.subjects.values() for key in sums} for fold in v.folds] for v in variants
-    ]
-    common = [set.intersection(*keys) for keys in zip(*filter(None, having), strict=True)]
-    results = []
-    for variant in variants:
-        folds = [
-            attrs.evolve(fold, subjects={name: _pooled(sums, keys) for name, sums in fold.subjects.items()})
-            for fold, keys in zip(variant.folds, common, strict=False)
-        ]
-        result = attrs.evolve(variant, folds=folds)
-        if not variant.error and variant.metric not in result.metrics:
-            error = "no test scan has labels for anything that all variants find"
-            result = attrs.evolve(variant, folds=(), error=error)
-        results.append(result)
-    return results
-
-
-def _pooled(sums: Sums, common: Collection[str]) -> Sums:
-    parts = [key for key in sums if ":" in key]
-    pooled = [key for key in parts if key in common]
-    if "dice:retina" in pooled and sum(key.startswith("dice:") for key in pooled) > 1:
-        pooled.remove("dice:retina")
-    own = {key: sums[key] for key in parts} or sums
-    return {**added({key.partition(":")[0]: sums[key]} for key in pooled), **own}
-
-
-def best_of(variants: Iterable[VariantResult]) -> VariantResult | None:
-    """The best of the comparable variants that finished; of equals, the first."""
-    finished = (variant for variant in variants if not variant.error)
-    return min(finished, key=lambda v: -v.figure if v.metric == "accuracy" else v.figure, default=None)
-
 
 @attrs.frozen(eq=False)
 class StepResult:
-    """The variants of one step, in its order, or else the `errors` that kept it from running.
+    """One step's comparison on each test set, or else the `errors` that kept it from running.
 
-    `base` names the earlier winner that it was built on.
+    Attributes:
+        comparisons: The first is the cross-validation, or with a split by data sets the first test set.
+        base: Names the earlier winner that it was built on.
     """
 
     step: StudyStep
-    variants: Sequence[VariantResult]
+    comparisons: Mapping[TestSet, Comparison[VariantResult]] = attrs.field(factory=dict)
     base: str = ""
     errors: Sequence[str] = ()
 
     @property
-    def finished(self) -> list[VariantResult]:
-        return [variant for variant in self.variants if not variant.error]
+    def comparison(self) -> Comparison[VariantResult]:
+        """The first of `comparisons`."""
+        return next(iter(self.comparisons.values()), Comparison([]))
 
-    @cached_property
+    @property
+    def tests(self) -> dict[str, Comparison[VariantResult]]:
+        """The comparisons on outside test sets and on perturbed scans, by name."""
+        return {test.name: comparison for test, comparison in self.comparisons.items() if test.name}
+
+    @property
+    def variants(self) -> Sequence[VariantResult]:
+        """In the step's order, with the fixed ones last."""
+        return self.comparison.methods
+
+    @property
     def best(self) -> VariantResult | None:
-        return best_of(self.variants)
+        """The variant that ranks first. `comparison.conclusive` tells whether that means much."""
+        return self.comparison.best
 
-    @cached_property
-    def p_values(self) -> dict[str, tuple[float, float]]:
-        """For each other variant, the p-value of its paired test against the best: raw, and after Holm."""
-        finished = self.finished
-        if self.best is None:
-            return {}
-        names = sorted({name for variant in finished for name in variant.subjects})
-        sums = np.array(
-            [[v.subjects.get(name, {}).get(v.metric, (0, 0)) for name in names] for v in finished]
-        )
-        raw, best = paired_tests(sums[..., 0], sums[..., 1]), finished.index(self.best)
-        pairs = zip(raw[best].tolist(), holm_over_pairs(raw)[best].tolist(), strict=True)
-        return {v.name: pair for v, pair in zip(finished, pairs, strict=True) if v is not self.best}
+    @property
+    def best_trained(self) -> VariantResult | None:
+        """The best variant that is not fixed."""
+        return next((variant for variant in self.comparison.ranked if variant.pipeline), None)
+
+    def title(self, test: TestSet) -> str:
+        """Names one of its comparisons."""
+        joint = " on " if test.dataset else ", "
+        return joint.join(filter(None, (self.step.name, test.name)))
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
@@ -168,33 +102,41 @@ class StudyResult:
     """The results of a study, with what it takes to repeat it.
 
     Attributes:
-        folds: The folds of each kind of split that a step uses.
-        untested: The subjects that a start model knew. They train every fold, and test none.
-        data: The digest of the scans and labels.
         reused: How many fold results were found finished on disk.
+        edited: The new names of files in the output folder that someone had edited.
     """
 
     study: Study
     steps: Sequence[StepResult]
-    folds: Mapping[str, Sequence[Fold]]
-    scans: int
-    subjects: tuple[str, ...]
-    untested: tuple[str, ...]
-    data: str
+    data: StudyData
     versions: Mapping[str, str]
     reused: int
+    edited: tuple[Path, ...] = ()
 
     def __repr__(self) -> str:
         return f"StudyResult({'; '.join(f'{step.step.name}: {step.best}' for step in self.steps)})"
 
     @property
+    def folds(self) -> Mapping[str, Sequence[Fold]]:
+        """The folds of each kind of split that is used."""
+        return self.data.folds
+
+    @property
+    def untested(self) -> tuple[str, ...]:
+        """The subjects that a model was trained on before the study. They train every fold, and test none."""
+        return self.data.tests[0].untested
+
+    @property
     def failures(self) -> list[str]:
         """A line for each step or variant that failed, and for each scan on which a variant failed."""
-        lines = []
+        lines: dict[object, str] = {}
         for step in self.steps:
-            lines += [f"{step.step.name}: {error}" for error in step.errors]
-            for variant in step.variants:
-                failed = {scan: why for fold in variant.folds for scan, why in fold.failed.items()}
-                causes = [variant.error, *(f"{scan} counts as missed: {why}" for scan, why in failed.items())]
-                lines += [f"{step.step.name}, {variant.name}: {cause}" for cause in causes if cause]
-        return lines
+            lines |= {(step, error): f"{step.step.name}: {error}" for error in step.errors}
+            for test, comparison in step.comparisons.items():
+                for variant in comparison:
+                    missed = (f"{scan} counts as missed: {why}" for scan, why in variant.failed.items())
+                    for cause in filter(None, (variant.error, *missed)):
+                        lines.setdefault(
+                            (step, variant.name, cause), f"{step.title(test)}, {variant.name}: {cause}"
+                        )
+        return list(lines.values())

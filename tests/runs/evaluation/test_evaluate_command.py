@@ -40,7 +40,7 @@ def test_a_damaged_scan_is_reported_and_missed(model, dataset, tmp_path):
     assert metrics["mae_px"] == pytest.approx(np.nanmean(np.abs(errors)), rel=1e-5)
     assert metrics["answered"] == pytest.approx(2 / 3 * np.isfinite(errors).mean(), abs=0.01)
     assert [failure["id"] for failure in metrics["failed"]] == ["eye12"]
-    assert "data:image/png" in (tmp_path / "out" / "report.html").read_text()
+    assert "data:image/svg" in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_trained_subjects_stop_the_command(model, training, tmp_path):
@@ -56,7 +56,7 @@ def test_labels_of_another_width_are_a_fault_of_the_data_set(model, dataset, tmp
 
 
 def test_no_input_is_overwritten(model, dataset, tmp_path):
-    with pytest.raises(InputError, match="would be overwritten"):
+    with pytest.raises(InputError, match="would replace it"):
         evaluate(model, dataset.rename(tmp_path / "per-scan.csv"), tmp_path)
 
 

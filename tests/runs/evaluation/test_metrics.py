@@ -6,6 +6,7 @@ from pytest import approx
 
 from octframe import InputError, evaluate
 from octframe.runs.evaluation.agreement import agreement, icc
+from octframe.runs.evaluation.latex import to_latex
 from octframe.runs.evaluation.tabular import TextTable, percent
 from runs.evaluation.doubles import dictated_model, example, lines
 
@@ -91,7 +92,7 @@ def test_boundaries_that_one_side_lacks_are_named():
     assert (result.not_labelled, result.not_in_model) == (("ELM",), ("CSI",))
     assert (result.overall.mae_px, result.overall.answered) == (0.5, 1)
     assert list(result.overall.layers) == ["retina"]
-    with pytest.raises(InputError, match="the model finds ELM, and the labels have ILM, BM, CSI"):
+    with pytest.raises(InputError, match="model finds ELM, and the labels have ILM, BM, CSI"):
         evaluate(dictated_model("ELM"), [scan])
 
 
@@ -153,16 +154,15 @@ def test_trained_subjects_are_refused_unless_allowed():
 def test_users_text_stays_text(tmp_path):
     both = {"<i>$\\a": 10, "=b$": 30}
     evaluate(dictated_model(*both), [example(both, both, "=<script>")], tmp_path)
-    assert "<script>" not in (page := (tmp_path / "report.html").read_text())
+    assert "=<script>" not in (page := (tmp_path / "report.html").read_text())
     assert "&lt;i&gt;" in page
     assert ",'=<script>," in (tmp_path / "per-scan.csv").read_text()
 
     table = TextTable("50% of a_b", ["x", "y"], [["[a]|<b>\n\\input{c}", "1"]], bold=[(0, 1)])
     assert r"| \[a\]\|\<b\> \\input{c} | **1** |" in table.markdown()
-    assert r"\caption{50\% of a\_b}" in table.latex()
-    assert (
-        r"{[}a{]}\textbar{}\textless{}b\textgreater{} \textbackslash{}input\{c\} & \textbf{1}"
-        in table.latex()
+    assert r"\caption{50\% of a\_b}" in to_latex([table])
+    assert r"{[}a{]}\textbar{}\textless{}b\textgreater{} \textbackslash{}input\{c\} & \textbf{1}" in to_latex(
+        [table]
     )
 
 

@@ -134,7 +134,7 @@ def test_shared_work_is_done_once_and_changes_no_figure(tmp_path, no_report):
     with limit_threads(1):
         alone = run_study(plan, textured(), tmp_path, memory_gb=0)
     assert len(Pixels.calls) == 6 + 6 * 9
-    assert [v.subjects for v in shared.steps[0].variants] == [v.subjects for v in alone.steps[0].variants]
+    assert [v.metrics for v in shared.steps[0].variants] == [v.metrics for v in alone.steps[0].variants]
 
 
 def test_abstaining_or_finding_fewer_boundaries_does_not_win(tmp_path):
@@ -145,7 +145,7 @@ def test_abstaining_or_finding_fewer_boundaries_does_not_win(tmp_path):
     }
     result = run_study(study(BOUNDARIES, variants=variants), layered(), tmp_path)
     assert [variant.figure for variant in result.steps[0].variants] == approx([4, 0.1, 0], abs=1e-5)
-    assert "only some variants find: BM" in (tmp_path / "report.html").read_text()
+    assert "only some methods find: BM" in (tmp_path / "report.html").read_text()
 
     del variants["only the easy one"]
     (step,) = run_study(study(BOUNDARIES, variants=variants), layered(), tmp_path).steps
@@ -249,7 +249,7 @@ def test_only_results_that_still_hold_are_reused(tmp_path, no_report, monkeypatc
     first, again = (run_study(plan, examples, tmp_path) for _ in range(2))
     assert (first.reused, again.reused) == (0, 6)
     assert [v.metrics for v in first.steps[0].variants] == [v.metrics for v in again.steps[0].variants]
-    next((tmp_path / "finished").iterdir()).write_text('{"subj')
+    next((tmp_path / "finished").glob("*.json")).write_text('{"subj')
     assert reused() == 5
     assert reused(grid={"sampling.limit": [10, 30]}) == 3
     assert reused(seed=1) == reused(folds=2) == reused(split="windows") == 0

@@ -75,7 +75,7 @@ class _Frame:
         return max(now - self.started - sum(self.getting), 0)
 
 
-class Account:
+class Cache:
     """One job's `Memo`, made in the job's thread. `seconds` is what the job would have taken alone.
 
     That is CPU time for a job with one thread, and otherwise wall time multiplied by its threads.
