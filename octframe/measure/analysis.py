@@ -25,8 +25,8 @@ _KINDS: dict[str, type] = {"measurements": Measurer, "checks": QualityCheck}
 class Analysis:
     """Every measurement and quality check that is to run, and the user's sums of `layers` by name."""
 
-    measurements: tuple[Measurer, ...] = attrs.field(default=(), converter=tuple)
-    checks: tuple[QualityCheck, ...] = attrs.field(default=(), converter=tuple)
+    measurements: Sequence[Measurer] = ()
+    checks: Sequence[QualityCheck] = ()
     layers: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def load_analysis(
     given = [vascularity] if vascularity else []
     given += [measurer_class("texture")(descriptors=tuple(descriptors))] if texture else []
     kept = [each for each in analysis.measurements if each.name not in {other.name for other in given}]
-    return attrs.evolve(analysis, measurements=[*kept, *given])
+    return attrs.evolve(analysis, measurements=(*kept, *given))
 
 
 def measurer_class(name: str) -> Any:
@@ -98,7 +98,7 @@ def _parse(data: Any, place: str, problems: Problems) -> Analysis:
     parts: dict[str, Any] = {"layers": _sums(*given.get("layers", (None, place)), problems)}
     for key, catalogue in catalogues.items():
         entries = _entries(*given.get(key, (None, place)))
-        named = []
+        named: list[Any] = []
         for entry, where in entries:
             each = (
                 entry
@@ -110,7 +110,7 @@ def _parse(data: Any, place: str, problems: Problems) -> Analysis:
                 _check_layers(each, [*SUMMABLE, *parts["layers"]], where, problems)
         replaced = without | {each.name for each in named}
         defaults = [name for name in catalogue if getattr(catalogue[name], "default", False)]
-        parts[key] = [*(catalogue[name]() for name in defaults if name not in replaced), *named]
+        parts[key] = (*(catalogue[name]() for name in defaults if name not in replaced), *named)
     return Analysis(**parts)
 
 

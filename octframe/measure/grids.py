@@ -5,7 +5,9 @@ A region is the same for both eyes: its offsets are (temporal, superior), and it
 """
 
 from collections.abc import Mapping
+from itertools import pairwise
 from math import ceil
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -69,6 +71,9 @@ class Square:
         return offsets, np.full(len(offsets), width**2)
 
 
+Region: TypeAlias = Sector | Square | tuple["Region", ...]
+
+
 def _middles(low: float, high: float, step: float) -> tuple[np.ndarray, float]:
     """The middles and the width of the fewest equal parts that are no wider than `step`."""
     count = max(ceil((high - low) / step - 1e-6), 1)
@@ -80,6 +85,7 @@ class Grid:
     """Named regions, laid on the fundus of one eye.
 
     Attributes:
+        regions: Each is a shape, or a tuple of shapes that do not overlap.
         centre: The (x, y) that they lie around, in micrometres like `Scan.positions`.
         eye: Says which side is temporal. If it is unknown, 0 degrees is the left of the picture.
         turn_deg: How far the grid's temporal side is turned toward superior.
@@ -89,7 +95,7 @@ class Grid:
         [100.0, -20.0]
     """
 
-    regions: Mapping[str, Sector | Square]
+    regions: Mapping[str, Region]
     centre: tuple[float, float]
     eye: Eye | None
     turn_deg: float = 0.0
@@ -113,9 +119,9 @@ def etdrs_grid(centre: tuple[float, float], eye: Eye | None) -> Grid:
         Sector(inner_um=1500.0, outer_um=3000.0, start_deg=135, end_deg=225, height=1.0)
     """
     middles = (90, 0, 270, 180) if eye == "OS" else (90, 180, 270, 0)  # of `AXES`
-    rings = [Sector(*RADII_UM[ring : ring + 2], at - 45, at + 45) for ring in (0, 1) for at in middles]
-    sectors = [Sector(0, RADII_UM[0]), *rings, Sector(0, RADII_UM[-1])]
-    return Grid(dict(zip([*sector_names(eye), WHOLE_GRID], sectors, strict=True)), centre, eye)
+    rings = [Sector(inner, outer, at - 45, at + 45) for inner, outer in pairwise(RADII_UM) for at in middles]
+    sectors = (Sector(0, RADII_UM[0]), *rings)
+    return Grid({**dict(zip(sector_names(eye), sectors, strict=True)), WHOLE_GRID: sectors}, centre, eye)
 
 
 def direction_name(x: float, y: float, eye: Eye | None) -> str:

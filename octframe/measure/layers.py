@@ -31,7 +31,7 @@ class ThicknessMap:
     layer: str
     values: Floats
     unit: str
-    boundaries: tuple[str, ...] = attrs.field(converter=tuple)
+    boundaries: tuple[str, ...]
     measure: str = "thickness"
     settings: str = "along the A-scan"
 
@@ -49,7 +49,7 @@ def layer_maps(segmented: Segmented) -> Iterator[ThicknessMap]:
     above = lesions_above(segmented, lesions)
     axial, unit = np.float32(scan.axial_um or 1), "um" if scan.axial_um else "px"
     for layer, pairs in spans.items():
-        names = [name for pair in pairs for name in pair]
+        names = tuple(name for pair in pairs for name in pair)
         if not all(name in found for name in names):
             continue
         values, settings = sum(found[lower] - found[upper] for upper, lower in pairs), "along the A-scan"

@@ -143,23 +143,26 @@ class Layout:
 
     def scanned(self, places: np.ndarray) -> np.ndarray:
         """Which of the `(place, 2)` places lie within the scan."""
-        return self._neighbours(places).scanned[1:3].all(axis=0)
+        return np.logical_and(*self._neighbours(places).scanned[1:3])
 
-    def weights(self, places: np.ndarray, areas: np.ndarray) -> tuple[np.ndarray, Floats]:
+    def weights(self, places: np.ndarray, areas: np.ndarray) -> tuple[Floats, Floats]:
         """Two `(bscan, ascan)` arrays for a region that is tiled by cells with these places and areas.
 
         The first has each A-scan's weight in the integral of what `sample` gives. The second has the area
         of the region that each A-scan covers.
         """
-        near, size = self._neighbours(places), len(self.ends) * self.ascans
-        cubic = near.cubic * (near.scanned * areas.astype(np.float32))
+        near = self._neighbours(places)
+        # Only the stretch of the flattened maps that the region touches is written to, and takes memory.
+        low, size = near.left.min(), np.ptp(near.left) + 2
+        left, cubic = near.left - low, near.cubic * (near.scanned * areas.astype(np.float32))
         right = cubic * near.right
-        weights = np.bincount(near.left.ravel(), (cubic - right).ravel(), size)
-        weights[1:] += np.bincount(near.left.ravel(), right.ravel(), size - 1)
-        first, ascans = near.share <= 0.5, near.left[1:3] + (near.right[1:3] >= 0.5)
+        weights, support = np.zeros((2, *self.shape), np.float32)
+        weights.reshape(-1)[low : low + size] = np.bincount(left.ravel(), (cubic - right).ravel(), size)
+        weights.reshape(-1)[low + 1 : low + size] += np.bincount(left.ravel(), right.ravel(), size - 1)
+        first, ascans = near.share <= 0.5, left[1:3] + (near.right[1:3] >= 0.5)
         covered = near.covered & np.where(first, near.scanned[1], near.scanned[2])
-        support = np.bincount(np.where(first, *ascans), areas * covered, size)
-        return weights.reshape(self.shape), support.astype(np.float32).reshape(self.shape)
+        support.reshape(-1)[low : low + size] = np.bincount(np.where(first, *ascans), areas * covered, size)
+        return weights, support
 
     def _neighbours(self, places: np.ndarray) -> _Neighbours:
         across, along = self._coordinates(places)

@@ -21,6 +21,7 @@ from octframe.measure.analysis import Analysis, AnalysisLike, load_analysis
 from octframe.measure.checking import run_check, run_measurer, with_status
 from octframe.measure.disc import find_disc
 from octframe.measure.fovea import find_fovea, given_fovea
+from octframe.measure.grids import WHOLE_GRID, sector_names
 from octframe.measure.layout import ends_of, layout_of
 from octframe.measure.thickness import thickness_maps
 
@@ -142,7 +143,7 @@ def analyse(segmented: Segmented, analysis: Analysis, fovea: tuple[float, float]
 
 
 def _in_order(rows: list[Measurement], layers: list[str]) -> list[Measurement]:
-    """Rows by layer from the top down, each with `all` first. No two may have the same name."""
+    """Rows by layer from the top down, each with `all` and the ETDRS grid first."""
     for key, count in Counter((row.layer, row.region, row.measure) for row in rows).items():
         if count > 1:
             raise PipelineError(
@@ -152,7 +153,8 @@ def _in_order(rows: list[Measurement], layers: list[str]) -> list[Measurement]:
     order = {
         layer: index for index, layer in enumerate(dict.fromkeys([*layers, *(row.layer for row in rows)]))
     }
-    return sorted(rows, key=lambda row: (order[row.layer], row.region != "all"))
+    etdrs = {WHOLE_GRID, *sector_names("OD"), *sector_names(None)}
+    return sorted(rows, key=lambda row: (order[row.layer], row.region != "all", row.region not in etdrs))
 
 
 def _check(scan: Scan, boundaries: Boundaries, regions: Regions) -> None:

@@ -25,7 +25,7 @@ def box_mean(values: np.ndarray, rows: float, columns: float) -> Floats:
 
 
 def _box_sum(values: np.ndarray, reach: int, axis: int, dtype: type) -> np.ndarray:
-    totals = np.cumsum(values, axis, dtype).swapaxes(axis, -1)
+    totals: np.ndarray = np.cumsum(values, axis, dtype).swapaxes(axis, -1)
     size = totals.shape[-1]
     reach = min(reach, size - 1)
     sums = np.empty_like(totals)

@@ -1,7 +1,8 @@
 """A scan's thickness maps on the fundus, and their means over any region."""
 
-from collections.abc import Collection, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property, reduce
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import attrs
@@ -11,7 +12,7 @@ from octframe.api.results import Measurement
 from octframe.data.boundaries import Floats
 from octframe.data.scan import Eye
 from octframe.data.segmented import Segmented
-from octframe.measure.grids import Grid
+from octframe.measure.grids import Grid, Region
 from octframe.measure.layers import ThicknessMap, layer_maps
 from octframe.measure.layout import Layout, layout_of
 from octframe.measure.rows import if_covered
@@ -26,11 +27,12 @@ class ThicknessMaps:
         fovea, disc: Their (x, y) in micrometres, if they were found in that area.
     """
 
-    maps: tuple[ThicknessMap, ...] = attrs.field(converter=tuple)
+    maps: Sequence[ThicknessMap]
     layout: Layout | None = None
     eye: Eye | None = None
     fovea: tuple[float, float] | None = None
     disc: tuple[float, float] | None = None
+    _footprints: dict[Any, tuple[Floats, Floats, float]] = attrs.field(factory=dict, repr=False, kw_only=True)
 
     def __iter__(self) -> Iterator[ThicknessMap]:
         return iter(self.maps)
@@ -63,11 +65,9 @@ class ThicknessMaps:
             settings: Words to add to each row's own.
         """
         for name, region in grid.regions.items() if self.layout and self.maps else ():
-            assert self.layout
-            offsets, areas = region.cells()
-            weights, support = self.layout.weights(grid.places(offsets), areas)
+            weights, support, area = self._footprint(grid, region)
             for m, mean, covered in zip(self, *self._means(weights, support), strict=True):
-                coverage, um2 = covered / areas.sum(), areas.sum() if volume else None
+                coverage, um2 = covered / area, area if volume else None
                 yield from _rows(m, name, if_covered(mean, coverage), coverage, support, um2, settings)
 
     def weighted(self, weights: Mapping[str, np.ndarray], *, settings: str = "") -> Iterator[Measurement]:
@@ -92,6 +92,19 @@ class ThicknessMaps:
                 yield from _rows(m, "all", mean, covered / areas.sum(), support, areas.sum(), "")
         elif self.maps:
             yield from self.weighted({"all": np.ones(self.maps[0].values.shape, np.float32)})
+
+    def _footprint(self, grid: Grid, region: Region) -> tuple[Floats, Floats, float]:
+        """What `Layout.weights` gives for a region, and its area. Each part is worked out once."""
+        assert self.layout
+        key = (self.layout, region, tuple(grid.centre), grid.eye, grid.turn_deg)
+        if key not in self._footprints:
+            if isinstance(region, tuple):
+                weights, supports, sizes = zip(*(self._footprint(grid, part) for part in region), strict=True)
+                self._footprints[key] = reduce(np.add, weights), reduce(np.add, supports), sum(sizes)
+            else:
+                offsets, areas = region.cells()
+                self._footprints[key] = *self.layout.weights(grid.places(offsets), areas), float(areas.sum())
+        return self._footprints[key]
 
     def _means(self, weights: np.ndarray, support: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each map's weighted mean over its known values, and the sum of `support` under those."""
@@ -157,5 +170,5 @@ def thickness_maps(segmented: Segmented) -> ThicknessMaps:
     if segmented not in _MADE:
         scan, fovea, disc = segmented.scan, segmented.fovea, segmented.disc
         places = fovea.place if fovea else None, disc.place if disc else None
-        _MADE[segmented] = ThicknessMaps(layer_maps(segmented), layout_of(scan), scan.eye, *places)
+        _MADE[segmented] = ThicknessMaps(list(layer_maps(segmented)), layout_of(scan), scan.eye, *places)
     return _MADE[segmented]

@@ -1,7 +1,7 @@
 """The change between two volumes of one eye, after they are aligned."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 
 import attrs
@@ -46,7 +46,7 @@ class Change:
     shift_um: tuple[float, float] = (0.0, 0.0)
     turn_deg: float = 0.0
     match: float = 0.0
-    rows: tuple[Measurement, ...] = attrs.field(default=(), converter=tuple, repr=False)
+    rows: Sequence[Measurement] = attrs.field(default=(), repr=False)
     maps: Mapping[str, Floats] = attrs.field(factory=dict, repr=False)
     extent_um: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
     centre: tuple[float, float] | None = None
@@ -72,7 +72,7 @@ def summarise(segmented: Segmented, measured: Measured) -> bytes | None:
     block = int(np.clip(round(_STORED_UM * rates), 1, max(layout.ascans // 2, 1)))
     count = layout.ascans // block
     maps = np.stack([*measured.thickness.values(), shadows])
-    maps = sum(maps[..., first : count * block : block] for first in range(block)) / block
+    maps = np.mean([maps[..., first : count * block : block] for first in range(block)], axis=0)
     middles = np.array([0, count - 1]) * block + (block - 1) / 2
     ends = layout.ends[:, :1] + np.diff(layout.ends, axis=1) * middles[:, None] / (layout.ascans - 1)
     fovea, disc = measured.fovea, measured.disc

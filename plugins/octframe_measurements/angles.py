@@ -1,14 +1,18 @@
 """Angles on the fundus. They run from temporal (0 degrees) through superior (90) in either eye."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from octframe import Eye, direction_name
 
 
-def angle_of(x: ArrayLike, y: ArrayLike, eye: Eye | None) -> np.ndarray:
-    """The angle of a way across the fundus picture, in which x runs to the right and y down."""
-    return np.degrees(np.arctan2(np.negative(y), np.multiply(x, _temporal(eye))))
+def angle_of(way: np.ndarray, eye: Eye | None) -> np.ndarray:
+    """The angle of an (x, y) way across the fundus picture, in which x runs to the right and y down."""
+    return np.degrees(np.arctan2(-way[1], way[0] * _temporal(eye)))
+
+
+def way_of(clock_deg: np.ndarray | float) -> np.ndarray:
+    """The (x, y) way of an angle of a `Circle`, which runs clockwise from straight up."""
+    return np.array([np.sin(np.radians(clock_deg)), -np.cos(np.radians(clock_deg))])
 
 
 def name_of(degrees: float, eye: Eye | None) -> str:

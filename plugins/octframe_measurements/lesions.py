@@ -50,12 +50,13 @@ class Lesions:
             seen, greatest = known.any(axis=1), np.fmax.reduce(m.values, axis=None)
             area = np.where(seen, m.values.sum(axis=1, where=known, dtype=float) * scale, np.nan)
             mean, how = area[seen].mean() if seen.any() else np.nan, f"mean of {seen.sum()} B-scans"
-            for measure, *row in (
-                ("area", mean, unit, known.mean(), how if len(seen) > 1 else "in the B-scan"),
-                ("greatest-height", greatest, m.unit, known.mean(), m.settings),
+            for measure, value, its_unit, settings in (
+                ("area", mean, unit, how if len(known) > 1 else "in the B-scan"),
+                ("greatest-height", greatest, m.unit, m.settings),
             ):
-                yield Measurement(m.layer, "all", measure, *row, boundaries=m.boundaries)
-            if greatest > 0 and len(seen) > 1:
+                row = (m.layer, "all", measure, value, its_unit, known.mean(), settings)
+                yield Measurement(*row, boundaries=m.boundaries)
+            if greatest > 0 and len(known) > 1:
                 areas[m.layer] = area
                 yield Map(f"{m.layer} height", m.values, m.unit)
         if areas:
@@ -90,7 +91,9 @@ def _volumes(lesions: ThicknessMaps) -> Iterator[Measurement]:
     if lesions.fovea:
         grid = etdrs_grid(lesions.fovea, lesions.eye)
         rows += lesions.in_grid(grid, volume=False)
-        supports = {row.region: row.support for row in rows if row.region != "all"}
+        supports = {
+            row.region: row.support for row in rows if row.region != "all" and row.support is not None
+        }
         shares |= dict.fromkeys(supports, 0.0)
         if any(each.any() for each in nanolitres.values()):
             # Each A-scan is shared out among the sectors that it lies in, so that they add up exactly.

@@ -26,13 +26,17 @@ def _layers(*default: str) -> Any:
     return parameter(default or None, "The layers to measure; null is all.")
 
 
-def _sliced(region: str, ring: Sector, count: int, eye: Eye | None) -> dict[str, Sector]:
+def _sliced(region: str, ring: Sector, count: int, eye: Eye | None) -> dict[str, Sector | tuple[Sector, ...]]:
     """A ring, and its equal sectors by direction. One of them is centred on superior."""
-    middles, half = (90 + 360 * np.arange(count if count > 1 else 0) / count).tolist(), 180 / count
-    return {region: ring} | {
-        f"{region}-{name_of(at, eye)}": attrs.evolve(ring, start_deg=at - half, end_deg=at + half)
-        for at in middles
+    if count == 1:
+        return {region: ring}
+    sectors = {
+        f"{region}-{name_of(at, eye)}": attrs.evolve(
+            ring, start_deg=at - 180 / count, end_deg=at + 180 / count
+        )
+        for at in range(90, 450, 360 // count)
     }
+    return {region: tuple(sectors.values()), **sectors}
 
 
 @attrs.frozen
@@ -65,7 +69,8 @@ class MacularRings:
 
     def from_maps(self, maps: ThicknessMaps) -> Iterator[Measurement]:
         if maps.fovea:
-            regions = {"ring-1-6mm": Sector(500, 3000), "disc-5mm": Sector(0, 2500)}
+            central, *rings, _ = etdrs_grid(maps.fovea, maps.eye).regions.values()
+            regions = {"ring-1-6mm": tuple(rings), "disc-5mm": (central, *rings[:4], Sector(1500, 2500))}
             yield from maps.only(self.layers).in_grid(Grid(regions, maps.fovea, maps.eye))
 
 
@@ -119,7 +124,7 @@ class PosteriorPole:
         if not (maps.layout and maps.fovea and maps.eye) or (self.tilt_deg == "disc" and not maps.disc):
             return
         if isinstance(self.tilt_deg, str):
-            tilt = -float(angle_of(*np.subtract(maps.fovea, maps.disc or 0), maps.eye))
+            tilt = -float(angle_of(np.subtract(maps.fovea, maps.disc or 0), maps.eye))
         else:
             tilt = self.tilt_deg
         side = self.cell_um

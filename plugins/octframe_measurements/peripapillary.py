@@ -1,7 +1,7 @@
 """Layers on a circle around the optic disc, from a circle scan or from a volume."""
 
 from collections.abc import Iterable, Iterator
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import attrs
 import numpy as np
@@ -19,7 +19,7 @@ from octframe import (
     parameter,
     thickness_maps,
 )
-from octframe_measurements.angles import angle_of, name_of
+from octframe_measurements.angles import angle_of, name_of, way_of
 
 _DEGREES = np.arange(360.0)
 _SCANNED = 0.9  # of the circle, in a scan that was aimed at the fovea
@@ -86,11 +86,11 @@ class Peripapillary:
             return grid
         if maps.layout.scanned(grid.places(self._ring())).mean() < _SCANNED:
             return None
-        return attrs.evolve(grid, turn_deg=self._turn(*np.subtract(maps.fovea, maps.disc), maps.eye) or 0)
+        return attrs.evolve(grid, turn_deg=self._turn(np.subtract(maps.fovea, maps.disc), maps.eye) or 0)
 
-    def _turn(self, x: float, y: float, eye: Eye | None) -> float | None:
+    def _turn(self, way: np.ndarray, eye: Eye | None) -> float | None:
         """How far the sectors turn to follow the way to the fovea."""
-        return float(angle_of(x, y, eye) + 90) % 180 - 90 if self.axis == "fovea" else None
+        return float(angle_of(way, eye) + 90) % 180 - 90 if self.axis == "fovea" else None
 
     def _spans(self, eye: Eye | None) -> dict[str, tuple[float, float]]:
         temporal, nasal, split = name_of(0, eye), name_of(180, eye), 90 if self.sectors == "equal" else 85
@@ -114,7 +114,8 @@ class Peripapillary:
     def _on_circles(self, scan: Scan, maps: ThicknessMaps) -> Iterator[Measurement | Profile]:
         """Circles of one diameter count as repeats. The regions of all but the usual one get a suffix."""
         bscans, _, ascans = scan.shape
-        circles, groups = scan.circles or (Circle(),) * bscans, {}
+        circles = scan.circles or (Circle(),) * bscans
+        groups: dict[float, tuple[float, list[int]]] = {}
         for bscan, circle in enumerate(circles):
             diameter = circle.diameter_um or (scan.lateral_um or 0) * ascans / np.pi
             groups.setdefault(round(diameter, -2), (diameter, []))[1].append(bscan)
@@ -148,15 +149,9 @@ class Peripapillary:
         """Each A-scan's angle from the axis, and how far the axis is turned."""
         if circle.start_deg is None or circle.clockwise is None:
             return None
-        clock = np.radians(
-            circle.start_deg + (360 if circle.clockwise else -360) * np.arange(ascans) / ascans
-        )
-        turn = None
-        if circle.fovea_deg is not None:
-            turn = self._turn(
-                np.sin(np.radians(circle.fovea_deg)), -np.cos(np.radians(circle.fovea_deg)), eye
-            )
-        return angle_of(np.sin(clock), -np.cos(clock), eye) - (turn or 0), turn
+        clock = circle.start_deg + (360 if circle.clockwise else -360) * np.arange(ascans) / ascans
+        turn = None if circle.fovea_deg is None else self._turn(way_of(circle.fovea_deg), eye)
+        return angle_of(way_of(clock), eye) - (turn or 0), turn
 
 
 def _circle(diameter_um: float) -> str:
@@ -171,11 +166,12 @@ def _with_ratios(rows: Iterable[Measurement], whole: str) -> Iterator[Measuremen
     """The rows, and each layer's nasal thickness over its temporal one."""
     given = {(row.layer, row.region): row for row in rows}
     yield from given.values()
-    support = None
+    support: Any = None
     for (layer, region), nasal in given.items():
         if region == "nasal":
             temporal = given[layer, "temporal"]
-            support = np.add(nasal.support, temporal.support) if support is None else support
+            if support is None:
+                support = sum(row.support for row in (nasal, temporal) if row.support is not None)
             yield attrs.evolve(
                 nasal,
                 region=whole,
