@@ -57,6 +57,8 @@ class Model:
         steps: dict[str, list[Step]] = {slot: [] for slot in SLOTS}
         for slot, label, stage in self.pipeline.stages():
             steps[slot].append(Step(stage, self.states.get(label, {}), label))
+        if self.regions and not self.boundaries:
+            steps["refine"] = [step for step in steps["refine"] if not step.traces_boundaries]
         return steps
 
     @cached_property

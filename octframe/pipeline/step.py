@@ -32,6 +32,11 @@ class Step:
     def neighbours(self) -> int:
         return int(getattr(self.stage, "neighbours", 0))
 
+    @property
+    def traces_boundaries(self) -> bool:
+        """Whether it is a refiner that has nothing to do in a model of regions alone."""
+        return not {"boundaries", "boundary maps", "layer maps"}.isdisjoint(getattr(self.stage, "needs", ()))
+
     @cached_property
     def learned(self) -> Any:
         """The state as the stage's methods take it."""

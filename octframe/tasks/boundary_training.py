@@ -78,6 +78,8 @@ def _choose_targets(trainer: Trainer) -> None:
         )
     trainer.boundaries = Boundaries(dict.fromkeys(boundaries, ())).names
     trainer.regions = in_order(regions)
+    if not boundaries:
+        trainer.steps["refine"] = [step for step in trainer.steps["refine"] if not step.traces_boundaries]
 
 
 def _pieces(trainer: Trainer) -> Iterator[_Piece]:

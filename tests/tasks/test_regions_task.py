@@ -80,7 +80,7 @@ def test_regions_pass_through_geometry_streaming_and_the_model_file(tmp_path, mo
 
 def test_regions_need_no_boundaries(tmp_path):
     examples = [attrs.evolve(diseased(seed), gradings={}) for seed in (1, 2)]
-    recipe = pipeline(classifier="toy-lookup", refine=[], regions=["PED", "IRF"])
+    recipe = pipeline(classifier="toy-lookup", refine=["toy-count", "toy-blend"])
     save_model(train(recipe, examples), tmp_path / "m")
     assert load_model(tmp_path / "m").finds == ("IRF", "PED")
     assert_found(segment(diseased(3).scan, tmp_path / "m"), diseased(3))
