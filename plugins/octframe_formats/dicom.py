@@ -1,146 +1,205 @@
-"""DICOM ophthalmic tomography (PS3.3 A.52). No attribute that names the patient is looked at."""
+"""DICOM ophthalmic tomography. No attribute that names the patient is looked at."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from math import pi
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
-from octframe import InputError, Scan, check_size, unit_range
-from octframe_formats.colours import grey
-from octframe_formats.layout import EYES, Layout, lay_out, micrometres, normal
+from octframe import Boundaries, Circle, Fundus, InputError, Scan, check_size, unit_range
+from octframe_formats import heidelberg
+from octframe_formats.dicom_files import HEIGHT_MAP, entry, guarded, load, may_be_dicom, neighbours, pixels
+from octframe_formats.dicom_frames import Frame, frames_of, fundus_pixel_um, layout_of, split
+from octframe_formats.dicom_heights import heights_on, read_heights
+from octframe_formats.layout import Layout, fundus, normal, numbered
 
-_TOMOGRAPHY = "1.2.840.10008.5.1.4.1.1.77.1.5.4"
-_NOMINAL = "file's slice thickness (nominal)"
+_SPACINGS = ("axial_um", "lateral_um", "bscan_um")
+# What OCT-Converter writes for the spacings that it does not know. None is a value that it does know.
+_INVENTED_UM = ((None, 10, 50), (2, 2, 4), (20, 20, 200), (15, 15, 20))
+_MAKERS = ("Heidelberg", "Zeiss", "Topcon", "Optovue", "Nidek", "Canon", "Optos", "Optopol", "Bioptigen")
+_MODELS = ("Spectralis", "Cirrus", "Plex", "Triton", "Maestro", "Avanti", "Solix", "iVue", "Revo")
 
 
 class DicomReader:
-    """Takes .dcm files, and DICOM files without a suffix. Photographs and reports are not scans."""
+    """Takes .dcm files, and DICOM files without a suffix. Photographs, reports and raw data are not scans.
+
+    Files of one frame each are read together with the others of their series in the same folder.
+    """
 
     name = "dicom"
 
     def accepts(self, path: Path) -> bool:
-        if path.suffix.lower() not in (".dcm", ".dicom"):
-            if path.name.upper() == "DICOMDIR" or (path.suffix and not path.suffix[1:].isdigit()):
-                return False
-            with path.open("rb") as file:
-                if file.read(132)[128:] != b"DICM":
-                    return False
-        import pydicom
-
         try:
-            header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["SOPClassUID", "Modality"])
-            return header.get("SOPClassUID") == _TOMOGRAPHY or header.get("Modality") in (None, "OPT", "OCT")
-        except Exception:
-            return True
+            return may_be_dicom(path) and entry(path).is_scan
+        except (InputError, OSError):
+            return path.suffix.lower() in (".dcm", ".dicom") or may_be_dicom(path)
+
+    def companions(self, path: Path) -> list[Path]:
+        files = _files(path)
+        return [file for file in (*files, *_height_maps(files)) if file != path]
 
     def series(self, path: Path) -> Sequence[str]:
+        with suppress(InputError):  # reading it names the cause
+            return list(scans_in(path))
         return [""]
 
     def read(self, path: Path, series: str) -> Scan:
-        import pydicom
-
-        try:
-            return _scan(path, pydicom.dcmread(path))
-        except InputError:
-            raise
-        except Exception as error:  # pydicom's messages may quote values from the header
-            cause = type(error).__name__
-            raise InputError(
-                f"{path}: it is no DICOM file, or a damaged or truncated one ({cause}); export it again"
-            ) from None
+        volumes = {}
+        for file in _files(path):
+            with guarded(file):
+                data = load(file, pixels=True)
+                volumes[file] = pixels(file, data)
+                data.pop("PixelData", None)
+        scans = scans_in(path)
+        with guarded(path):
+            return _scan(data, scans[series], next(iter(scans.values())), volumes)
 
 
-def _scan(path: Path, data: Any) -> Scan:
-    bscans, ascans = int(data.get("NumberOfFrames") or 1), data.Columns
-    check_size(path, (bscans, data.Rows, ascans))
-    if len(data.get("PerFrameFunctionalGroupsSequence") or ()) not in (0, bscans):
-        raise InputError(f"{path}: it does not describe each of its {bscans} frames; export it again")
-    spacings = np.array(_each(data, "PixelMeasuresSequence", "PixelSpacing") or [[0, 0]], float)
-    if not np.allclose(spacings, spacings[0], rtol=0.01):
-        raise InputError(f"{path}: its frames differ in pixel spacing; export each scan pattern by itself")
-    axial_um, lateral_um = map(micrometres, spacings[0])  # between rows, then between columns
-    layout, origins = _layout(path, data, bscans, lateral_um), {}
-    if layout.pattern == "raster" and layout.bscan_um is None:
-        thickness = _each(data, "PixelMeasuresSequence", "SliceThickness") or [None]
-        layout, origins = attrs.evolve(layout, bscan_um=micrometres(thickness[0])), {"bscan_um": _NOMINAL}
-    sides = [data.get("ImageLaterality"), *_each(data, "FrameAnatomySequence", "FrameLaterality")]
-    eyes = {EYES.get(side) for side in sides if side} or {EYES.get(data.get("Laterality"))}
-    image = unit_range(_frames(path, data, bscans))
+def scans_in(path: Path) -> dict[str, list[Frame]]:
+    """The frames of each scan of a file, or of its series."""
+    frames = []
+    for file in _files(path):
+        with guarded(file):
+            data = load(file, pixels=False)
+            check_size(file, (int(data.get("NumberOfFrames") or 1), data.Rows, data.Columns))
+            frames += frames_of(file, data)
+    with guarded(path):
+        return numbered(split(frames, data.Columns))
+
+
+def _files(path: Path) -> list[Path]:
+    """The files of a series of single frames, each instance once, or else the file alone."""
+    own = entry(path)
+    others = {other.uid or other.path: other.path for other in neighbours(path, own.series)}
+    return list((others | {own.uid or path: path}).values())
+
+
+def _height_maps(files: Sequence[Path]) -> list[Path]:
+    maps = neighbours(files[0], *((HEIGHT_MAP, entry(file).uid) for file in files))
+    return list(dict.fromkeys(other.path for other in maps))
+
+
+def _scan(data: Any, frames: list[Frame], lines: list[Frame], volumes: dict[Path, np.ndarray]) -> Scan:
+    """`lines` are the frames of the file's first scan."""
+    first, ascans = frames[0], data.Columns
+    check_size(first.path, (len(frames), data.Rows, ascans))
+    image = unit_range(np.stack([volumes[frame.path][frame.index] for frame in frames]))
+    layout, eyes = layout_of(frames, ascans), {frame.eye for frame in frames}
+    eye, device = eyes.pop() if len(eyes) == 1 else None, _device(data)
+    spacings = dict(zip(_SPACINGS, (first.axial_um, first.lateral_um, layout.bscan_um), strict=True))
+    origins = dict.fromkeys(_SPACINGS, "file (converted, or unplaced)") if first.track is None else {}
+    if layout.pattern == "raster" and not layout.bscan_um and first.thickness_um:
+        spacings["bscan_um"], origins["bscan_um"] = first.thickness_um, "file's slice thickness (nominal)"
+    if _is_converted(frames) and data.get("Manufacturer") != "octframe":
+        layout, spacings = Layout(layout.pattern), _without_invented(spacings)
+    pixel_um = fundus_pixel_um(lines, ascans)
+    with_star = lines[0].ring is None and device == heidelberg.DEVICE
+    circles = [_circle(frame, pixel_um, ascans, eye, with_star) for frame in frames if frame.ring]
+    if circles and circles[0].diameter_um and first.lateral_um == lines[0].lateral_um:  # stated once for all
+        spacings["lateral_um"] = (
+            pi * circles[0].diameter_um / ascans if lines is not frames else first.lateral_um
+        )
+    elif circles and first.lateral_um:
+        circles = [attrs.evolve(circle, diameter_um=first.lateral_um * ascans / pi) for circle in circles]
+    layers, warnings = _device_layers(frames, image.shape)
     return Scan(
         1 - image if data.get("PhotometricInterpretation") == "MONOCHROME1" else image,
-        axial_um=axial_um,
-        lateral_um=lateral_um,
-        bscan_um=layout.bscan_um,
-        eye=eyes.pop() if len(eyes) == 1 else None,
+        **spacings,  # type: ignore[arg-type]
+        eye=eye,
         pattern=layout.pattern,
         positions=layout.positions,
-        origins=origins,
+        device_layers=layers,
+        origins={name: origin for name, origin in origins.items() if spacings[name]},
+        device=device,
+        circles=circles,
+        fundus=_fundus(frames, layout, pixel_um),
+        warnings=[*warnings, *_gaps(frames, layout)],
     )
 
 
-def _frames(path: Path, data: Any, bscans: int) -> np.ndarray:
-    from pydicom.pixels import get_decoder
-
-    syntax = data.file_meta.TransferSyntaxUID
-    if not get_decoder(syntax).is_available:
-        raise InputError(
-            f"{path}: pydicom cannot unpack '{syntax.name}' as installed; export it uncompressed, "
-            "or run: pip install python-gdcm"
-        )
-    colours = () if data.get("SamplesPerPixel", 1) == 1 else (3,)
-    frames = data.pixel_array.reshape(bscans, data.Rows, data.Columns, *colours)
-    return np.stack([grey(frame) for frame in frames]) if colours else frames
+def _device(data: Any) -> str | None:
+    """Only known names are taken, since a header's free text may hold anything."""
+    stated = f"{data.get('Manufacturer')} {data.get('ManufacturerModelName')}".lower()
+    return " ".join(name for name in (*_MAKERS, *_MODELS) if name.lower() in stated) or None
 
 
-def _each(data: Any, macro: str, keyword: str) -> list[Any]:
-    """An attribute of every frame, or its one shared value. Older files have it at the top level."""
-    for name in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"):
-        values = [(group.get(macro) or [{}])[0].get(keyword) for group in data.get(name) or ()]
-        if values and all(value not in (None, "") for value in values):
-            return values
-    return [] if data.get(keyword) in (None, "") else [data.get(keyword)]
+def _is_converted(frames: Sequence[Frame]) -> bool:
+    """Whether the frames are simply stacked from the origin, which says nothing of up and down."""
+    step = frames[0].thickness_um or 0
+    return len(frames) > 1 and all(
+        frame.track is None and frame.corner_um is not None and np.allclose(frame.corner_um, [0, 0, b * step])
+        for b, frame in enumerate(frames)
+    )
 
 
-def _layout(path: Path, data: Any, bscans: int, lateral_um: float | None) -> Layout:
-    """Places on the fundus picture tell the pattern best, and patient coordinates the distance."""
-    corners = 1000 * np.array(_each(data, "PlanePositionSequence", "ImagePositionPatient"), float)
-    moving = len(corners) == bscans > 1 and np.diff(corners, axis=0).any(axis=1).all()
-    step = micrometres((_each(data, "PixelMeasuresSequence", "SpacingBetweenSlices") or [None])[0])
-    if moving:
-        step = float(np.linalg.norm(corners[-1] - corners[0])) / (bscans - 1) or None
-    layout = _on_fundus(path, data, bscans, lateral_um)
-    if layout is None:
-        layout = _in_patient(data, corners, lateral_um) if moving else None
-        return layout or (Layout("raster", None, step) if bscans > 1 else Layout("line"))
-    if step and layout.bscan_um and layout.positions is not None:
-        sideways = normal(layout.positions)
-        offsets = (layout.positions.mean(axis=1) @ sideways)[:, None, None] * sideways
-        return Layout("raster", layout.positions + offsets * (step / layout.bscan_um - 1), step)
-    return attrs.evolve(layout, bscan_um=step) if step and layout.pattern == "raster" else layout
+def _without_invented(spacings: dict[str, float | None]) -> dict[str, float | None]:
+    for invented in _INVENTED_UM:
+        names = {name: um for name, um in zip(_SPACINGS, invented, strict=True) if um}
+        if all(np.isclose(spacings[name] or 0, um) for name, um in names.items()):
+            return spacings | dict.fromkeys(names)
+    return spacings
 
 
-def _on_fundus(path: Path, data: Any, bscans: int, lateral_um: float | None) -> Layout | None:
-    """From the Ophthalmic Frame Location macro: (row, column) pairs for the ends, or for every A-scan."""
-    if "TRANSVERSE" in _each(data, "OphthalmicFrameLocationSequence", "OphthalmicImageOrientation"):
-        raise InputError(f"{path}: its frames are en face pictures; export the B-scans")
-    located = _each(data, "OphthalmicFrameLocationSequence", "ReferenceCoordinates")
-    if len(located) != bscans:
+def _circle(frame: Frame, pixel_um: float | None, ascans: int, eye: str | None, with_star: bool) -> Circle:
+    ring = frame.ring or Circle()
+    if frame.track is None or ring.centre is None:
+        return ring
+    start, centre = np.array([frame.track[0], ring.centre]) * (pixel_um or 1)
+    circle = attrs.evolve(
+        heidelberg.spectralis_circle(start, centre, eye, with_star), clockwise=ring.clockwise
+    )
+    return circle if pixel_um else attrs.evolve(circle, diameter_um=None, centre=None)
+
+
+def _device_layers(frames: Sequence[Frame], shape: Any) -> tuple[Boundaries, list[str]]:
+    """From the height maps beside the scan. The scan can do without them, so a fault is a warning."""
+    depths: dict[str, np.ndarray] = {}
+    for path in _height_maps(list({frame.path for frame in frames})):
+        try:
+            found = heights_on(read_heights(path, shape), [(frame.uid, frame.index) for frame in frames])
+        except InputError:
+            return Boundaries(), [f"the device's layers in {path.name} are damaged, or do not fit the scan"]
+        for name, line in found.items():
+            known = depths.setdefault(name, line)
+            if (np.abs(known - line) > 0.01).any():
+                return Boundaries(), [
+                    "height maps beside the scan disagree; name one as labels in a data set"
+                ]
+            depths[name] = np.where(np.isnan(known), line, known)
+    return Boundaries(depths), []
+
+
+def _gaps(frames: Sequence[Frame], layout: Layout) -> list[str]:
+    """A file that is lost from a series. Without positions, the others would lie in the wrong places."""
+    if layout.pattern != "raster" or frames[0].path == frames[-1].path:
+        return []
+    if layout.positions is None:
+        steps = np.abs(np.diff([frame.number or 0 for frame in frames]))
+    else:
+        steps = np.abs(np.diff(layout.positions.mean(axis=1) @ normal(layout.positions)))
+    if steps.max() <= 1.75 * np.median(steps):
+        return []
+    names = " and ".join(frame.path.name for frame in frames[steps.argmax() :][:2])
+    if layout.positions is None:
+        raise InputError(f"{frames[0].path}: a B-scan of its series is missing between {names}; add it")
+    return [f"a B-scan of the series is missing between {names}"]
+
+
+def _fundus(frames: Sequence[Frame], layout: Layout, pixel_um: float | None) -> Fundus | None:
+    """The picture on which the frames are located, if it is in the same folder and has no text burnt in."""
+    last = frames[-1]
+    if not pixel_um or last.track is None:
         return None
-    tracks = [np.reshape(points, (-1, 2))[:, ::-1] for points in located]
-    lengths = np.array([np.linalg.norm(np.diff(track, axis=0), axis=1).sum() for track in tracks])
-    ends = np.array([track[[0, -1]] for track in tracks])
-    chords = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
-    if (chords < 0.95 * lengths).any():
-        return Layout("circle" if (chords < 0.1 * lengths).all() else "line")
-    return lay_out(ends, data.Columns, lateral_um, None)
-
-
-def _in_patient(data: Any, corners_um: np.ndarray, lateral_um: float | None) -> Layout | None:
-    """From patient coordinates, whose axes run to the patient's left, back and head."""
-    cosines = np.array(_each(data, "PlaneOrientationSequence", "ImageOrientationPatient"), float)
-    if not len(cosines) or not lateral_um or (np.abs(cosines[:, 4]) < 0.9).any():
-        return None
-    ends = np.stack([corners_um, corners_um + cosines[:, :3] * lateral_um * (data.Columns - 1)], axis=1)
-    return lay_out(ends[..., [0, 2]] * [1, -1], data.Columns, lateral_um, 1)
+    if layout.positions is not None:
+        off = layout.positions[-1].mean(axis=0) / pixel_um - last.track[[0, -1]].mean(axis=0)
+        if np.abs(off).max() > 0.02 * last.length:
+            return None
+    for other in neighbours(last.path, last.fundus_uid):
+        with suppress(InputError), guarded(other.path):
+            data = load(other.path, pixels=True)
+            if data.get("BurnedInAnnotation") != "YES":
+                return fundus(pixels(other.path, data)[0], pixel_um, pixel_um)
+    return None

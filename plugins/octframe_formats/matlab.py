@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from octframe import BOUNDARIES, Boundaries, InputError, Scan, check_size, unit_range
+from octframe import BOUNDARIES, Boundaries, InputError, Scan, check_size, order_surfaces
+from octframe_formats.linear import scan_of
+from octframe_formats.matfile import load, names_in
+from octframe_formats.streams import check_packing
 
 _NINE = BOUNDARIES[:9]
 _DUKE_DME = tuple(name for name in _NINE if name != "ELM")
@@ -25,7 +27,7 @@ class DukeReader:
         if path.suffix.lower() != ".mat":
             return False
         try:
-            return not (names := set(_shapes(path))) or not names.isdisjoint(_DUKE_SIGNS)
+            return not (names := set(names_in(path))) or not names.isdisjoint(_DUKE_SIGNS)
         except Exception:
             return True
 
@@ -33,7 +35,7 @@ class DukeReader:
         return [""]
 
     def read(self, path: Path, series: str) -> Scan:
-        return Scan(unit_range(np.atleast_3d(_load(path, ("images",))["images"]).transpose(2, 0, 1)))
+        return scan_of(np.atleast_3d(load(path, ("images",))["images"]).transpose(2, 0, 1))
 
 
 class MatLabels:
@@ -48,7 +50,7 @@ class MatLabels:
         return next(iter(self.read_gradings(path, shape).values()))
 
     def read_gradings(self, path: Path, shape: tuple[int, int, int]) -> dict[str, Boundaries]:
-        found = _load(path, _LABEL_VARIABLES)
+        found = load(path, _LABEL_VARIABLES)
         if manual := {name[-1]: found[name] for name in _LABEL_VARIABLES[:2] if name in found}:
             return {
                 grader: _from_one(path, _DUKE_DME, np.atleast_3d(layers).transpose(0, 2, 1))
@@ -58,26 +60,6 @@ class MatLabels:
             return {"": _from_one(path, _DUKE_AMD, found["layerMaps"].transpose(2, 0, 1))}
         depths = found["bd_pts"].T if "bd_pts" in found else _curves(path, found["control_pts"], shape[2])
         return {"": _from_one(path, _NINE, depths[list(_JHU_COLUMNS)] if len(depths) in (10, 11) else depths)}
-
-
-def _shapes(path: Path) -> dict[str, tuple[int, ...]]:
-    from scipy.io import whosmat
-
-    try:
-        return {name: shape for name, shape, _ in whosmat(path)}
-    except NotImplementedError as error:
-        raise InputError(f"{path}: it has MATLAB's format 7.3; save it again with the option -v7") from error
-
-
-def _load(path: Path, names: Sequence[str]) -> dict[str, Any]:
-    from scipy.io import loadmat
-
-    present = {name: shape for name, shape in _shapes(path).items() if name in names and all(shape)}
-    if not present:
-        raise InputError(f"{path}: it has no variable {' or '.join(names)}; download it again")
-    for shape in present.values():
-        check_size(path, shape)
-    return loadmat(path, variable_names=list(present))
 
 
 def _from_one(path: Path, names: Sequence[str], depths: np.ndarray) -> Boundaries:
@@ -97,6 +79,7 @@ def _curves(path: Path, cells: np.ndarray, ascans: int) -> np.ndarray:
     from scipy.interpolate import CubicSpline
 
     check_size(path, (*cells.shape, ascans))
+    check_packing(path, path.stat().st_size, 8 * cells.size * ascans)
     depths, at, width = np.full((*cells.shape[::-1], ascans), np.nan), np.arange(1, ascans + 1), 0.0
     for (bscan, column), points in np.ndenumerate(cells):
         if points.size >= 4:
@@ -110,4 +93,4 @@ def _curves(path: Path, cells: np.ndarray, ascans: int) -> np.ndarray:
             f"{path}: the labels are {width:.0f} A-scans wide, and the scan is {ascans}; "
             "use the labels that were drawn on this scan"
         )
-    return np.where(np.isnan(depths), np.nan, np.fmax.accumulate(depths))
+    return order_surfaces(depths, ranks=range(len(depths)))

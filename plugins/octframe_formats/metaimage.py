@@ -56,5 +56,6 @@ def metaimage_grid(path: Path) -> Grid:
         spacings(steps, 1000),
         LPS @ place(directions * np.reshape(steps, (-1, 1)), origin),
         partial(load_voxels, other or path, offset, dtype, sizes, packed, min(skipped, 0)),
+        np.dtype(dtype).itemsize,
         data_file=other,
     )

@@ -1,13 +1,12 @@
 """NIfTI files (.nii and .nii.gz)."""
 
 import gzip
-from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from octframe import InputError
-from octframe_formats.streams import check_packing, read_array, read_at
+from octframe_formats.streams import read_array, read_at
 from octframe_formats.voxels import MAX_HEADER_BYTES, Grid, spacings, three_sizes
 
 _UNITS_UM = {1: 1e6, 2: 1e3, 3: 1.0}
@@ -40,7 +39,6 @@ def nifti_grid(path: Path) -> Grid:
 
     def load() -> np.ndarray:
         if packed:
-            check_packing(path, path.stat().st_size, prod(sizes) * dtype.itemsize)
             with gzip.open(path) as file:
                 file.seek(offset)
                 values = read_array(path, file, dtype, sizes[::-1]).T  # type: ignore[arg-type]
@@ -55,5 +53,6 @@ def nifti_grid(path: Path) -> Grid:
         spacings(np.abs(header["pixdim"][1:4]), _UNITS_UM.get(int(header["xyzt_units"]) % 8)),
         header.get_best_affine() if header["sform_code"] or header["qform_code"] else None,
         load,
+        dtype.itemsize,
         own=header["descrip"].item().startswith(b"octframe"),
     )

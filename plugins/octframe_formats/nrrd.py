@@ -52,6 +52,7 @@ def nrrd_grid(path: Path) -> Grid:
         spacings(np.abs(steps), _UNITS_UM.get(units[0]) if len(set(units)) == 1 else None),
         affine,
         partial(load_voxels, other or path, 0 if other else end, dtype, sizes, encoding != "raw", skipped),
+        np.dtype(dtype).itemsize,
         data_file=other,
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 from octframe import InputError
 
 _CHUNK = 2**20
-_UNCHECKED_BYTES = 2**28
+_UNCHECKED_BYTES, _MAX_RATIO = 2**27, 50
 
 
 class Inflating(io.RawIOBase):
@@ -47,12 +47,17 @@ def skip(stream: IO[bytes], most: int) -> int:
     return most - left
 
 
+def packing_limit(packed_bytes: int) -> int:
+    """The most that so many bytes may unpack to. A scan has noise, so it never packs fiftyfold."""
+    return max(_UNCHECKED_BYTES, _MAX_RATIO * packed_bytes)
+
+
 def check_packing(path: Path, packed_bytes: int, unpacked_bytes: int) -> None:
-    """Refuse a large array that comes from almost nothing. No scan packs a hundredfold: it has noise."""
-    if unpacked_bytes > max(_UNCHECKED_BYTES, 100 * packed_bytes):
+    """Refuse a large array that comes from almost nothing."""
+    if unpacked_bytes > packing_limit(packed_bytes):
         raise InputError(
-            f"{path}: its {packed_bytes} bytes would unpack to {unpacked_bytes >> 20} MB, and the limit is "
-            f"{_UNCHECKED_BYTES >> 20} MB or 100 times its size; export it again, or save it uncompressed"
+            f"{path}: its {packed_bytes} bytes would unpack to more than the limit of "
+            f"{_UNCHECKED_BYTES >> 20} MB or {_MAX_RATIO} times its size; save it again, uncompressed"
         )
 
 

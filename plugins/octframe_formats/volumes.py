@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import permutations, product
+from math import prod
 from pathlib import Path
 
 import attrs
@@ -13,6 +14,7 @@ from octframe_formats.linear import scan_of
 from octframe_formats.metaimage import is_metaimage, metaimage_grid
 from octframe_formats.nifti import is_nifti, nifti_grid
 from octframe_formats.nrrd import is_nrrd, nrrd_grid
+from octframe_formats.streams import check_packing
 from octframe_formats.voxels import LPS, USUAL_AXES, Grid
 
 _EXPORTED_IMAGE = "image.nii.gz"
@@ -38,6 +40,9 @@ class VolumeReader:
 
     def read(self, path: Path, series: str) -> Scan:
         grid = self.grid(path)
+        stored = (grid.data_file or path).stat().st_size
+        if stored < (needed := prod(grid.sizes) * grid.value_bytes):
+            check_packing(path, stored, needed)
         image = grid.load().transpose(grid.axes)
         bscan_um, axial_um, lateral_um = (grid.spacings_um[axis] for axis in grid.axes)
         positions = None
@@ -73,6 +78,11 @@ def data_files(path: Path) -> list[Path]:
 def mask_on_scan(path: Path, shape: tuple[int, int, int], scan: Path | None) -> np.ndarray:
     """A mask's values as `(bscan, depth, ascan)`, turned by its affine to lie on its scan."""
     mask = _grid(path)
+    if sorted(mask.sizes) != sorted(shape) or mask.value_bytes > 8:
+        raise InputError(
+            f"{path}: the mask is {' x '.join(map(str, mask.sizes))} voxels, and the scan is "
+            f"{' x '.join(map(str, shape[::-1]))}; use the mask that was drawn on this scan"
+        )
     references = [file for file in (scan, path.with_name(_EXPORTED_IMAGE)) if file and is_volume(file)]
     grids = [grid for file in references if file.is_file() and (grid := _grid(file)).affine is not None]
     values = mask.load()

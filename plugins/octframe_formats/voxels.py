@@ -27,6 +27,7 @@ class Grid:
         spacings_um: None where the file states none.
         affine: From voxels to the right, anterior and superior, if the file states it.
         load: Gives the values, of the shape `sizes`.
+        value_bytes: The size of one value.
         own: Whether octframe wrote the file.
         data_file: The file that holds the values, if it is another.
     """
@@ -35,6 +36,7 @@ class Grid:
     spacings_um: tuple[float | None, ...]
     affine: np.ndarray | None
     load: Callable[[], np.ndarray]
+    value_bytes: int
     own: bool = False
     data_file: Path | None = None
 
@@ -88,7 +90,7 @@ def load_voxels(
     if not packed:
         start = max(size - needed, offset) if skipped == -1 else offset + skipped
         return read_at(path, start, dtype, sizes[::-1]).T
-    check_packing(path, size, needed + skipped)
+    check_packing(path, size, skipped)
     with path.open("rb") as file:
         file.seek(offset)
         stream = inflating(file)

@@ -119,9 +119,9 @@ def test_cirrus_takes_size_eye_and_spacing_from_its_name(tmp_path):
     path, stored = cirrus(tmp_path, "OD_WOOD_Macular Cube 20x4_1-2-2020_9-30-0_OS_sn1_cube_z.img")
     scan = read_scan(path)
     assert_allclose(scan.image, np.rot90(stored, 2, axes=(1, 2)) / 255, atol=1e-6)
-    assert (scan.eye, scan.axial_um, scan.lateral_um, scan.bscan_um) == ("OS", 2000 / 1024, 300, 1500)
+    assert (scan.eye, scan.axial_um, scan.lateral_um, scan.bscan_um) == ("OS", 2000 / 1023, 6000 / 19, 2000)
     assert scan.origins["axial_um"] == "file name (nominal)"
-    assert_allclose(scan.positions[:, 1], [[5700, 1500 * b] for b in range(4)])
+    assert_allclose(scan.positions[:, 1], [[6000, 2000 * b] for b in range(4)])
 
 
 def test_a_stated_spacing_replaces_a_nominal_one_and_positions_follow(tmp_path):
