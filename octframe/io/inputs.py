@@ -14,9 +14,8 @@ from octframe.base.files import PathLike
 from octframe.data.scan import Scan
 from octframe.io.facts import EYES, apply_facts, checked_facts
 from octframe.io.folders import list_files
-from octframe.io.labels import read_gradings, read_labels  # noqa: F401
 from octframe.io.magnification import is_usual
-from octframe.io.readers import companions, find_reader, reading, required_reader, scan_file, stack_in  # noqa: F401
+from octframe.io.readers import reading, required_reader, scan_file, stack_in
 from octframe.io.stacks import check_stack, split_by_eye
 
 

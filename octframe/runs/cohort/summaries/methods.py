@@ -28,6 +28,11 @@ plexiform layer, ONL the outer nuclear layer, IS and OS the inner and outer segm
 pigment epithelium. IRF and SRF are intraretinal and subretinal fluid, and PED is pigment epithelial
 detachment, drusen included. Thickness is measured along the A-scan, unless a value's name says otherwise."""
 
+_GIVEN = {
+    "device": "The device's own segmentation, as stored in each file.",
+    "labels": "The labels that the data set names, as the mean of their graders.",
+}
+
 _STATISTICS = {
     "between-eyes.csv": "The difference between eyes is right minus left, also as a percentage of the larger "
     "value.",
@@ -72,7 +77,7 @@ def write_methods(folder: Path, scans: Sequence[StoredScan], run: Run) -> None:
 
 def _text(value: object) -> str:
     """Text that Markdown leaves as it is."""
-    return re.sub(r"([\\`*_\[\]<>|&#~$])", r"\\\1", " ".join(str(value).split()))
+    return re.sub(r"([\\`*\[\]<>|&#~$]|\b_|_\b)", r"\\\1", " ".join(str(value).split()))
 
 
 def _span(values: Iterable[float | None]) -> str:
@@ -99,17 +104,30 @@ def _protocols(facts: Sequence[Facts]) -> Iterator[str]:
 
 
 def _segmentation(run: Run) -> Iterator[str]:
-    yield f"Scans were segmented automatically with {_text(run.model)}.\n"
+    yield from (f"- {text}" for name, text in _GIVEN.items() if name in run.model.split("+"))
     for model in run.models:
         about = " ".join(_text(model[key]) for key in ("description", "credit") if model.get(key))
-        yield f"- {_text(model['name'])} (SHA-256 {model['sha256'][:16]}): {about}"
-    yield f"- Software: {', '.join(_text(f'{name} {version}') for name, version in run.versions.items())}."
+        yield f"- The model {_text(model['name'])} (SHA-256 {model['sha256'][:16]}). {about}"
+    versions = (f"{name} {run.versions[name]}" for name in run.versions if _is_cited(name))
+    yield f"- Software: {_text(', '.join(versions))}."
+
+
+def _is_cited(package: str) -> bool:
+    """Whether a package makes the numbers, and not only pages or files."""
+    plugins = (registry().stages, registry().scan_readers, registry().measurements, registry().checks)
+    return package in ("python", "numpy", "onnxruntime") or any(
+        each.package(name).name == package for each in plugins for name in each
+    )
 
 
 def _plugins(entries: Iterable[Mapping[str, Any]], catalogue: Catalogue[type]) -> Iterator[str]:
     for entry in entries:
         about = (getdoc(catalogue[entry["use"]]) or "").split("\n\n")[0] if entry["use"] in catalogue else ""
-        settings = "; ".join(f"{name} = {value}" for name, value in entry.items() if name != "use")
+        settings = "; ".join(
+            f"{name} = {', '.join(map(str, value)) if isinstance(value, list) else value}"
+            for name, value in entry.items()
+            if name != "use" and value is not None
+        )
         yield f"- **{entry['use']}.** {' '.join(about.split())}" + (
             f" ({_text(settings)})" if settings else ""
         )
