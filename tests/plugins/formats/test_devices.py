@@ -1,118 +1,13 @@
-"""DICOM, Cirrus and Heyex files, built here from their published layouts."""
+"""Cirrus, Topcon, Optovue and Bioptigen files."""
 
-import shutil
-import struct
-
-import eyepy
+import attrs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
-from pydicom import Dataset, FileMetaDataset, uid
 
 from octframe import InputError, find_scans, read_scan
-
-PATIENT = "Private^Patient"
-
-
-def item(**attributes):
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        setattr(dataset, keyword, value)
-    return dataset
-
-
-def dicom(path, volume, frames=None, measures=None, shared=None, compress=False, **attributes):
-    data = item(SOPClassUID=uid.OphthalmicTomographyImageStorage, Modality="OPT", PatientName=PATIENT)
-    data.file_meta = FileMetaDataset()
-    data.set_pixel_data(volume, "MONOCHROME2", 8)
-    measures = {"PixelSpacing": [0.004, 0.01]} if measures is None else measures
-    data.SharedFunctionalGroupsSequence = [item(PixelMeasuresSequence=[item(**measures)], **(shared or {}))]
-    if frames:
-        data.PerFrameFunctionalGroupsSequence = frames
-    data.update(item(**attributes))
-    if compress:
-        data.compress(uid.RLELossless)
-    data.save_as(path, enforce_file_format=True)
-    return path
-
-
-def on_fundus(*tracks):
-    """Frames from (row, column) points on the fundus picture."""
-    return [
-        item(
-            OphthalmicFrameLocationSequence=[
-                item(ReferenceCoordinates=np.ravel(track).astype(float).tolist())
-            ]
-        )
-        for track in tracks
-    ]
-
-
-@pytest.mark.parametrize("compress", [False, True])
-@pytest.mark.parametrize("upward", [1, -1])
-def test_dicom_patient_coordinates_give_order_and_distance(tmp_path, volume, upward, compress):
-    heights = upward * np.array([0, 0.1, 0.2, 0.35, 0.4])
-    frames = [item(PlanePositionSequence=[item(ImagePositionPatient=[0, 0, z])]) for z in heights.tolist()]
-    shared = {"PlaneOrientationSequence": [item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])]}
-    measures = {"PixelSpacing": [0.004, 0.01], "SliceThickness": 0.02}
-    scan = read_scan(
-        dicom(tmp_path / "v.dcm", volume, frames, measures, shared, compress, ImageLaterality="L")
-    )
-    assert_allclose(scan.image, volume / 255, atol=1e-6)
-    assert (scan.axial_um, scan.lateral_um, scan.bscan_um, scan.eye) == (4, 10, pytest.approx(100), "OS")
-    assert_allclose(scan.positions, [[[0, -1000 * z], [150, -1000 * z]] for z in heights], atol=1e-6)
-
-
-@pytest.mark.parametrize(("measures", "step"), [({}, 100), ({"SpacingBetweenSlices": 0.11}, 110)])
-def test_dicom_fundus_coordinates_give_a_vertical_raster(tmp_path, volume, measures, step):
-    frames = on_fundus(*([[40, 10 + 20 * b], [8, 10 + 20 * b]] for b in range(5)))
-    shared = {"FrameAnatomySequence": [item(FrameLaterality="R")]}
-    scan = read_scan(
-        dicom(tmp_path / "v.dcm", volume, frames, {"PixelSpacing": [0.004, 0.01], **measures}, shared)
-    )
-    assert (scan.pattern, scan.eye, scan.bscan_um) == ("raster", "OD", pytest.approx(step))
-    assert_allclose(scan.positions[-1] - scan.positions[0, 0], [[4 * step, 0], [4 * step, -150]], atol=1e-6)
-
-
-def test_dicom_stars_and_circles_are_no_rasters(tmp_path, volume):
-    ring = 20 * np.column_stack([np.sin(turn := np.arange(16) * np.pi / 8), np.cos(turn)])
-    star = on_fundus(*([50 - point, 50 + point] for point in ring[:5]))
-    assert read_scan(dicom(tmp_path / "star.dcm", volume, star)).pattern == "radial"
-    circle = read_scan(dicom(tmp_path / "circle.dcm", volume[0], on_fundus(50 + ring)))
-    assert (circle.pattern, circle.positions) == ("circle", None)
-
-
-def test_dicom_without_spacing_gets_none_and_a_slice_thickness_is_nominal(tmp_path, volume):
-    scan = read_scan(dicom(tmp_path / "v.dcm", volume, measures={}, ImageLaterality="B"))
-    assert (scan.axial_um, scan.lateral_um, scan.bscan_um, scan.eye) == (None,) * 4
-    path = dicom(tmp_path / "v.dcm", volume, measures={"SliceThickness": 0.05})
-    assert (read_scan(path).bscan_um, read_scan(path, bscan_um=120).bscan_um) == (50, 120)
-
-
-def test_a_search_takes_tomography_and_damaged_dicom_but_no_photograph(tmp_path, volume):
-    dicom(tmp_path / "1.2.840.7", volume)
-    dicom(
-        tmp_path / "photo.dcm",
-        volume[0],
-        SOPClassUID=uid.OphthalmicPhotography8BitImageStorage,
-        Modality="OP",
-    )
-    whole = (tmp_path / "1.2.840.7").read_bytes()
-    for length in (100, 200, 500, len(whole) - 24 * 16):
-        (tmp_path / f"cut{length}.dcm").write_bytes(whole[:length])
-    good, *damaged = find_scans(tmp_path)
-    assert (good.id, good.read().shape, len(damaged)) == ("1.2.840.7", volume.shape, 4)
-    for source in damaged:
-        with pytest.raises(InputError, match="damaged or truncated") as error:
-            source.read()
-        assert "Private" not in str(error.value)
-
-
-def cirrus(folder, name, shape=(4, 1024, 20)):
-    stored = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
-    stored.tofile(folder / name)
-    return folder / name, stored
+from octframe_formats import cirrus as cirrus_reader
+from plugins.formats.building import bioptigen, cirrus, optovue, topcon
 
 
 def test_cirrus_takes_size_eye_and_spacing_from_its_name(tmp_path):
@@ -153,137 +48,108 @@ def test_cirrus_length_is_checked_against_the_name(tmp_path, name, message):
         read_scan(cirrus(tmp_path, name)[0])
 
 
-def heyex_xml(folder, volume, address="file:///C:\\export\\{}"):
-    """A right eye's three B-scans from the top down, and a left eye's two from the bottom up."""
-    series = ""
-    for side, bscans, step in (("R", (0, 1, 2), 0.1), ("L", (3, 4), -0.2)):
-        series += f"<Series><Type>Volume</Type><Laterality>{side}</Laterality>"
-        for b in bscans:
-            Image.fromarray(volume[b]).save(folder / f"{9 - b}.tif")
-            y = f"<Y>{3 + step * b}</Y></Coord>"
-            series += f"""<Image><ImageType><Type>OCT</Type></ImageType><OphthalmicAcquisitionContext>
-                <Width>16</Width><Height>24</Height><ScaleX>0.01</ScaleX><ScaleY>0.004</ScaleY>
-                <Start><Coord><X>1</X>{y}</Start><End><Coord><X>1.16</X>{y}</End>
-                </OphthalmicAcquisitionContext>
-                <ImageData><ExamURL>{address.format(f"{9 - b}.tif")}</ExamURL></ImageData>
-                <Segmentation><SegLine><Name>ILM</Name><Array>3e+038 {f"{b + 1} " * 15}</Array></SegLine>
-                </Segmentation></Image>"""
-        series += "</Series>"
-    content = (
-        f"<HEDX><BODY><Patient><LastName>{PATIENT}</LastName><Study>{series}</Study></Patient></BODY></HEDX>"
-    )
-    (folder / "export.xml").write_text(content)
-    return folder / "export.xml"
+def test_a_real_cirrus_cube_has_the_spacing_that_retouch_states(tmp_path, monkeypatch):
+    monkeypatch.setattr(cirrus_reader, "_DEPTH", 8)
+    scan = read_scan(cirrus(tmp_path, "P_Macular Cube 512x128_OD_cube_z.img", (128, 8, 512))[0])
+    assert (scan.lateral_um, scan.bscan_um, scan.axial_um) == pytest.approx((11.742, 47.244, 1.955), abs=5e-4)
+    assert scan.lateral_deg * 511 == pytest.approx(20.3, abs=0.05)
 
 
-def test_each_xml_series_is_a_scan_with_its_own_eye(tmp_path, volume):
-    path = heyex_xml(tmp_path, volume)
-    sources = find_scans(tmp_path, stack=True)
-    right, left = (source.read() for source in sources)
-    assert [source.id for source in sources] == ["export_1", "export_2"]
-    assert set(sources[0].files()) == set(tmp_path.iterdir())
-    assert (right.eye, left.eye) == ("OD", "OS")
-    assert (right.bscan_um, left.bscan_um) == pytest.approx((100, 200))
-    assert_allclose(np.concatenate([right.image, left.image]), volume / 255, atol=1e-6)
-    assert_allclose(left.positions, [[[1005, 2400], [1155, 2400]], [[1005, 2200], [1155, 2200]]])
-    assert_array_equal(left.device_layers["ILM"][:, :2], [[np.nan, 4], [np.nan, 5]])
-    with pytest.raises(InputError, match="holds 2 scans; give one of the series 1, 2"):
-        read_scan(path)
-
-
-def test_the_sample_xml_export_agrees_with_eyepy(data):
-    path = data / "formats/heyex_xml/test_dummy.xml"
-    scan, oracle = read_scan(path), eyepy.import_heyex_xml(path)
-    assert_allclose(scan.image, oracle.data / 255, atol=1e-6)
-    assert (scan.lateral_um, scan.axial_um) == (oracle.scale_x * 1000, oracle.scale_y * 1000)
-    assert scan.bscan_um == pytest.approx(oracle.scale_z * 1000, rel=0.05)
-    for ours, theirs in (("ILM", "ILM"), ("IPL-INL", "IPL"), ("IS-OS", "PR1"), ("BM", "BM")):
-        assert_array_equal(scan.device_layers[ours], oracle.layers[theirs].data)
-
-
-@pytest.mark.parametrize("address", ["../{}", "..\\{}", "{folder}/{}"])
-def test_a_path_in_an_xml_never_leaves_its_folder(tmp_path, volume, address):
-    (tmp_path / "inner").mkdir()
-    path = shutil.move(
-        heyex_xml(tmp_path, volume, address.replace("{folder}", str(tmp_path))), tmp_path / "inner"
-    )
-    with pytest.raises(InputError, match="picture of B-scan 0 is not beside it"):
-        read_scan(path, "1")
+def test_one_acquisition_is_one_scan(tmp_path):
+    for ending in ("sn1_cube_raw", "sn1_cube_z", "sn1_FlowCube_z", "sn2_cube_raw"):
+        cirrus(tmp_path, f"P_Macular Cube 20x4_OD_{ending}.img")
+    assert [source.id.partition("_OD_")[2] for source in find_scans(tmp_path)] == [
+        "sn1_cube_z",
+        "sn2_cube_raw",
+    ]
 
 
 @pytest.mark.parametrize(
-    ("damage", "message"),
+    ("name", "shape", "lateral_um"),
     [
-        (lambda text: text[:-30], "damaged or cut short"),
-        (lambda text: '<!DOCTYPE HEDX [<!ENTITY a "aaaa">]>' + text, "DOCTYPE"),
-        (lambda text: text.replace("<BODY>", "<BODY>" + "<a>" * 100_000), "nests deeper"),
+        ("Angiography 3x3 mm", (25, 1024, 25), 125),
+        ("ONH Angiography 4.5x4.5 mm", (25, 1024, 25), 187.5),
+        ("Angio (6mmx6mm)", (25, 1024, 25), 250),
+        ("HD 1 Line 100x", (1, 1024, 1024), None),
+        ("HD Radial", (12, 1024, 1024), None),
     ],
 )
-def test_a_damaged_xml_is_one_failed_scan(tmp_path, volume, damage, message):
-    path = heyex_xml(tmp_path, volume)
-    path.write_text(damage(path.read_text()))
-    [source] = find_scans(tmp_path)
-    with pytest.raises(InputError, match=message):
-        source.read()
+def test_the_standard_names_of_cirrus(tmp_path, monkeypatch, name, shape, lateral_um):
+    assert (245, 1024) in cirrus_reader._ANGIOGRAPHY
+    monkeypatch.setattr(cirrus_reader, "_ANGIOGRAPHY", ((25, 1024),))
+    scan = read_scan(cirrus(tmp_path, f"P_{name}_1-2-2020_9-30-0_OD_sn1_cube_z.img", shape)[0])
+    assert (scan.shape, scan.lateral_um, scan.bscan_um) == (shape, lateral_um, lateral_um)
 
 
-def e2e(path, stored, claimed=3):
-    """As `heyex_xml`, with a block of records per series, and the slices written last to first."""
-    blocks = []
-    for series, side, bscans, step in ((7, b"R", (0, 1, 2), 1), (8, b"L", (3, 4), -2)):
-        records = [(series, -1, 11, bytes(14) + side + bytes(12))]
-        for index, b in reversed(list(enumerate(bscans))):
-            count = claimed if series == 7 else 2
-            facts = struct.pack(
-                "<3I4f8xf20x4I", 0, 24, 16, -8, step * b, 8, step * b, 0.004, 16, count, index, 3
-            )
-            image = struct.pack("<5I", 768, 35652097, 384, 24, 16) + stored[b].astype("<u2").tobytes()
-            layer = struct.pack("<4I20x16f", 0, 1, 0, 16, 3.4e38, *[b + 1] * 15)
-            for kind, content in ((10004, facts.ljust(428, b"\0")), (2**30, image), (10019, layer)):
-                records.append((series, 2 * index, kind, content))
-        blocks.append(records)
-    body, last = b"", 0
-    for records in blocks:
-        previous, last = last, 88 + len(body)
-        start, entries, contents = last + 52 + 44 * len(records), b"", b""
-        for series, part, kind, content in records:
-            place = struct.pack(
-                "<4I4i2H2I", 0, start + len(contents), len(content), 0, 1, 1, series, part, 1, 0, kind, 0
-            )
-            entries += place
-            contents += b"MDbData".ljust(16, b"\0") + place + content
-        body += struct.pack("<12s24x4I", b"MDbDir", len(records), last, previous, 0) + entries + contents
-    path.write_bytes(b"CMDb".ljust(36, b"\0") + struct.pack("<12s24x4I", b"MDbMDir", 512, last, 0, 0) + body)
-    return path
+@pytest.mark.parametrize("name", ["Angiography 3x3 mm", "Anterior Segment Cube 20x4"])
+def test_a_cirrus_pattern_that_is_not_known_is_named_so(tmp_path, name):
+    with pytest.raises(InputError, match="pattern not supported"):
+        read_scan(cirrus(tmp_path, f"P_{name}_1-2-2020_9-30-0_OD_sn1_cube_z.img")[0])
 
 
-@pytest.fixture
-def stored(volume):
-    return volume.astype(np.uint16) * 31 + 55 * 1024
+@pytest.mark.parametrize("suffix", [".fda", ".fds"])
+def test_a_topcon_raster_has_spacing_eye_and_contours(tmp_path, volume, suffix):
+    ilm = np.arange(80).reshape(5, 16) % 7 + 1
+    contours = {"MULTILAYERS_1": ilm, "RETINA_1": ilm + 1, "RETINA_4": ilm + 9, "MULTILAYERS_3": ilm}
+    scan = read_scan(topcon(tmp_path / f"t{suffix}", volume, contours=contours))
+    assert_allclose(scan.image, volume / 255, atol=1e-6)
+    assert (scan.axial_um, scan.lateral_um, scan.bscan_um, scan.eye) == (2.6, 100, 100, "OS")
+    assert (scan.device, scan.warnings, scan.positions[-1, 1].tolist()) == (
+        "Topcon 3D OCT-2000",
+        (),
+        [1500, 400],
+    )
+    assert_array_equal(scan.device_layers.stack(), [ilm, ilm + 9])
+    if suffix == ".fda":
+        assert (scan.fundus.pixel_um, scan.fundus.origin) == ((150, 25), (-300, -100))
 
 
-def test_each_e2e_series_is_a_scan_with_its_own_eye_and_no_invented_spacing(tmp_path, stored):
-    stored[0, 0, 0] = 0xFFFF
-    right, left = (source.read() for source in find_scans(e2e(tmp_path / "v.E2E", stored)))
-    raw = np.where(stored == 0xFFFF, 0, (1 + stored % 1024 / 1024) * 2.0 ** (stored // 1024 - 63.0))
-    assert_allclose(np.concatenate([right.image, left.image]), raw**0.25, atol=1e-6)
-    assert (right.eye, left.eye, right.axial_um) == ("OD", "OS", pytest.approx(4))
-    assert (right.lateral_um, right.bscan_um, right.positions) == (None, None, None)
-    assert_array_equal(left.device_layers["BM"][:, :2], [[np.nan, 4], [np.nan, 5]])
+@pytest.mark.parametrize(("mode", "pattern"), [(0, "line"), (1, "circle"), (3, "radial"), (7, "line")])
+def test_topcon_scan_patterns(tmp_path, volume, mode, pattern):
+    scan = read_scan(topcon(tmp_path / "t.fda", volume, mode))
+    assert (scan.pattern, scan.bscan_um) == (pattern, None)
+    assert scan.lateral_um == pytest.approx(100 * np.pi if mode == 1 else 100)
 
 
-@pytest.mark.parametrize(("bscan_um", "rise"), [(None, 20), (90, 90)])
-def test_e2e_angles_become_positions_once_the_spacing_is_stated(tmp_path, stored, bscan_um, rise):
-    scan = read_scan(e2e(tmp_path / "v.e2e", stored), "2", lateral_um=10, bscan_um=bscan_um)
-    assert_allclose(scan.positions[1, 1] - scan.positions[0, 0], [150, -rise])
+def test_a_topcon_file_with_fewer_bscans_than_contours_is_no_raster(tmp_path, volume):
+    scan = read_scan(topcon(tmp_path / "t.fda", volume[:3], contours={"RETINA_1": np.ones((5, 16))}))
+    assert (scan.pattern, scan.bscan_um, scan.device_layers.names) == ("line", None, ())
+    assert "cut down" in scan.warnings[0]
 
 
-def test_an_e2e_never_loses_a_bscan_or_series_silently(tmp_path, stored):
-    path = e2e(tmp_path / "v.e2e", stored, claimed=4)
-    with pytest.raises(InputError, match="only 3 of its 4 B-scans"):
-        read_scan(path, "1")
-    whole = e2e(path, stored).read_bytes()
-    for length in (50, 600, whole.rindex(b"MDbDir"), len(whole) - 10):
-        path.write_bytes(whole[:length])
-        with pytest.raises(InputError, match=r"truncated|damaged"):
-            find_scans(path)[-1].read()
+@pytest.mark.parametrize(
+    ("name", "shape", "lateral_um"), [("fda", (1, 650, 512), 6000 / 512), ("fds", (4, 3, 2), None)]
+)
+def test_the_real_topcon_files_get_no_grid_and_keep_no_patient(data, name, shape, lateral_um):
+    scan = read_scan(data / f"formats/topcon.{name}")
+    assert (scan.shape, scan.axial_um, scan.lateral_um, scan.bscan_um) == (shape, 3.5, lateral_um, None)
+    assert (scan.pattern, scan.eye) == ("line", "OS")
+    assert "PRIVATE" not in str(attrs.astuple(scan, recurse=False))
+
+
+def test_each_step_of_an_optovue_export_is_a_scan(tmp_path, volume):
+    path = optovue(tmp_path / "o.OCT", volume)
+    cube, line = (source.read() for source in find_scans(tmp_path))
+    assert_allclose(np.concatenate([cube.image, line.image]), volume / 255, atol=1e-6)
+    assert (cube.axial_um, cube.lateral_um, cube.bscan_um, line.lateral_um) == pytest.approx(
+        (3, 100, 50, 200)
+    )
+    assert (cube.pattern, cube.positions, cube.eye, line.pattern) == ("raster", None, "OS", "line")
+    path.with_suffix(".txt").unlink()
+    with pytest.raises(InputError, match=r"needs its o\.txt"):
+        read_scan(path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "repeats", "facts"),
+    [
+        (1, 1, ("raster", 100, 200)),
+        (1, 5, ("line", 100, None)),
+        (0, 1, ("line", 50, None)),
+        (3, 1, ("radial", 50, None)),
+    ],
+)
+def test_bioptigen_scan_types(tmp_path, volume, kind, repeats, facts):
+    scan = read_scan(bioptigen(tmp_path / "b.OCT", volume, kind, repeats))
+    assert_allclose(scan.image, volume / 255, atol=1e-6)
+    assert ((scan.pattern, scan.lateral_um, scan.bscan_um), scan.axial_um, scan.eye) == (facts, 2, None)

@@ -231,3 +231,13 @@ def test_real_iowa_surfaces(data):
     assert labels["ILM"][-1, 0] == 173
     assert np.isnan(labels["BM"]).sum() == 84
     assert not (np.diff(labels.stack(), axis=0) < 0).any()
+
+
+@pytest.mark.parametrize("name", ["", "<name>Outer boundary of RPE (OB_RPE)</name>"])
+def test_iowa_version_3_has_other_axes_and_labels(tmp_path, name):
+    (tmp_path / "s.xml").write_text(
+        "<surfaces><version>3.0</version><scan_characteristics><size><x>2</x><y>2</y><z>9</z></size>"
+        f"</scan_characteristics><surface><label>15</label>{name}<bscan><z>1</z><z>2</z></bscan><bscan><z>3</z>"
+        "<z>4</z></bscan></surface><undefined_region><ascan><x>1</x><y>0</y></ascan></undefined_region></surfaces>"
+    )
+    assert_array_equal(read_labels(tmp_path / "s.xml", (2, 9, 2))["BM"], [[1, NAN], [3, 4]])

@@ -6,7 +6,7 @@ import pytest
 from eyepy.io import HeVolReader
 from numpy.testing import assert_allclose, assert_array_equal
 
-from octframe import Boundaries, InputError, limit_threads, read_scan
+from octframe import Boundaries, InputError, find_scans, limit_threads, read_scan
 from octframe.synthetic import write_vol
 
 
@@ -128,3 +128,39 @@ def test_an_option_may_not_contradict_the_file(vol):
         read_scan(vol, lateral_um=11)
     with pytest.raises(InputError, match="its eye is OD, and the option says OS"):
         read_scan(vol, eye="OS")
+
+
+def test_the_real_circle_starts_temporal_and_spans_twelve_degrees(data):
+    scan = read_scan(data / "vol/circle01.vol")
+    [circle] = scan.circles
+    assert (circle.start_deg, circle.clockwise, circle.fovea_deg) == (270, True, None)
+    assert circle.diameter_um == pytest.approx(scan.lateral_um * 768 / np.pi)
+    assert scan.lateral_deg * 768 / np.pi == pytest.approx(12)
+
+
+def test_the_fundus_picture_gives_the_angles(vol):
+    patch(vol, 56, "<2di", 0.125, 0.25, 32)
+    patch(vol, 2048 + 64 + 2, "B", 255)
+    scan = read_scan(vol)
+    assert (scan.lateral_deg, scan.bscan_deg) == pytest.approx((0.04, 0.4))
+    assert (scan.fundus.pixel_um, np.argwhere(scan.fundus.image == 1).tolist()) == ((125, 250), [[1, 2]])
+
+
+@pytest.mark.parametrize(("eye", "side", "start"), [(b"OD", -1, 263), (b"OS", 1, 97)])
+def test_a_star_with_circles_is_one_radial_scan_and_three_circles(vol, volume, eye, side, start):
+    patch(vol, 84, "<4s8xi", eye, 6)
+    towards_fovea = np.array([side * np.cos(np.radians(7)), np.sin(np.radians(7))])
+    ends = [
+        [3.92, 4, 4.08, 4],
+        [4, 3.92, 4, 4.08],
+        *([*4 + r * towards_fovea, 4, 4] for r in (0.1, 0.2, 0.3)),
+    ]
+    first, block = 2048 + 64 * 64, (vol.stat().st_size - 2048 - 64 * 64) // 5
+    for b, row in enumerate(ends):
+        patch(vol, first + b * block + 16, "<4d", *row)
+    star, *rings = (source.read() for source in find_scans(vol))
+    assert (star.pattern, star.shape[0], star.lateral_um) == ("radial", 2, 10)
+    assert_allclose(np.concatenate([scan.image for scan in rings]), volume[2:] / 255, atol=1e-6)
+    for scan, diameter in zip(rings, (200, 400, 600), strict=True):
+        assert attrs.astuple(scan.circles[0])[:4] == pytest.approx((diameter, start, eye == b"OD", start))
+        assert scan.lateral_um == pytest.approx(np.pi * diameter / 16)
