@@ -26,7 +26,8 @@ def chromium():
 
 def new_tab(browser, allowed, **options):
     """A laptop's window, and the list of its script errors, dialogs, and requests outside `allowed`."""
-    tab, faults = browser.new_page(viewport={"width": 1366, "height": 768}, **options), []
+    tab, faults = browser.new_page(**options), []
+    tab.set_viewport_size({"width": 1366, "height": 768})
     tab.on("pageerror", faults.append)
     tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     tab.on(
