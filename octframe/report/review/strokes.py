@@ -21,6 +21,7 @@ _CLEARANCE_PX = 3
 _REACH_PX = 6
 _STEP_PX = 0.5
 _ANCHOR_ASCANS = 8
+_MOST_DABS = 20_000
 
 
 def along(stroke: np.ndarray, left: int, right: int) -> tuple[np.ndarray, np.ndarray]:
@@ -76,13 +77,15 @@ def shift_between(boundaries: Boundaries, source: int, target: int, ascans: np.n
 
 def brushed(stroke: np.ndarray, radii: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """The pixels under a brush of these `radii`. A stroke that ends where it began takes its inside too."""
-    mask = Image.new("1", shape[::-1])
-    draw, radii = ImageDraw.Draw(mask), np.maximum(radii, 0.5)
+    radii = np.maximum(radii, 0.71)  # a smaller brush could pass between the pixels' centres
     travelled = np.append(0, np.hypot(*(np.diff(stroke, axis=0) / radii).T).cumsum())
-    stops = np.linspace(0, travelled[-1], min(int(3 * travelled[-1]) + 2, 50_000))
+    inside = Image.new("L", shape[::-1])
+    if len(stroke) > 2 and np.hypot(*((stroke[-1] - stroke[0]) / radii)) <= max(2, travelled[-1] / 20):
+        ImageDraw.Draw(inside).polygon(np.rint(stroke).ravel().tolist(), fill=1)
+    mask = np.array(inside, bool)
+    stops = np.linspace(0, travelled[-1], min(int(3 * travelled[-1]) + 2, _MOST_DABS))
     for centre in np.column_stack([np.interp(stops, travelled, axis) for axis in stroke.T]):
-        draw.ellipse(np.rint([*(centre - radii + 0.5), *(centre + radii - 0.499)]).tolist(), fill=1)
-    gap = np.hypot(*((stroke[-1] - stroke[0]) / radii))
-    if len(stroke) > 2 and gap <= max(2, travelled[-1] / 20):
-        draw.polygon(np.rint(stroke).ravel().tolist(), fill=1)
-    return np.asarray(mask)
+        (left, top), (right, bottom) = np.ceil([centre - radii, centre + radii]).clip(0, shape[::-1]).astype(int)
+        x, y = (np.arange(left, right) - centre[0]) / radii[0], (np.arange(top, bottom) - centre[1]) / radii[1]
+        mask[top:bottom, left:right] |= x**2 + y[:, None] ** 2 <= 1
+    return mask
