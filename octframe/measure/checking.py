@@ -11,8 +11,10 @@ from octframe.api.registry import registry
 from octframe.api.results import Finding, Map, Measurement, Picture, Profile, Reason
 from octframe.base.errors import InputError, StageError, described
 from octframe.data.boundaries import layers_between
+from octframe.data.scan import Scan
 from octframe.data.segmented import Segmented
 
+_SIDED = ("superior", "inferior", "pole-", "clock-")  # in the names of regions
 _RESULTS = (Measurement, Map, Profile, Picture, Finding)
 
 
@@ -50,26 +52,38 @@ def _error(sort: str, plugin: Any, what: str) -> StageError:
 def with_status(
     segmented: Segmented, rows: Sequence[Measurement], reasons: Iterable[Reason]
 ) -> tuple[list[Measurement], list[Reason]]:
-    """The rows with their status, and the reasons that stand."""
-    layers, marked, standing = layers_between(segmented.boundaries), set(), []
+    """The rows with their status and what was assumed for them, and the reasons that stand, each text once."""
+    layers, marked = layers_between(segmented.boundaries), set[int]()
+    standing: dict[str, Reason] = {}
     for reason in reasons:
-        shares: dict[int, float] = {}  # rows of one region share their support
-        affected = []
-        for index, row in enumerate(rows):
-            if _names(reason, row, row.boundaries or layers.get(row.layer, ())):
-                if reason.where is not None and id(row.support) not in shares:
-                    shares[id(row.support)] = _share(reason.where, row.support)
-                if reason.where is None or shares[id(row.support)] > reason.share:
-                    affected.append(index)
-        marked.update(affected)
-        if affected or reason.where is None:
-            standing.append(reason)
+        affected = [i for i, row in enumerate(rows) if _names(reason, row, row.boundaries or layers.get(row.layer, ()))]
+        if reason.where is not None:
+            places = np.flatnonzero(reason.where)
+            supports = {id(rows[i].support): rows[i].support for i in affected}  # rows of one region share it
+            shares = {key: _share(places, reason.where.size, support) for key, support in supports.items()}
+            affected = [i for i in affected if shares[id(rows[i].support)] > reason.share]
+        if reason.where is None or not rows or any(np.isfinite(rows[i].value) for i in affected):
+            marked.update(affected)
+            standing.setdefault(reason.text, reason)
     judged = [attrs.evolve(row, status="review") if i in marked else row for i, row in enumerate(rows)]
-    return judged, standing
+    return list(map(_with_assumed_sides, judged)) if sides_assumed(segmented.scan) else judged, [*standing.values()]
+
+
+def sides_assumed(scan: Scan) -> bool:
+    """Whether the file of a volume does not say which side is superior, so that B-scan 0 counts as inferior."""
+    return scan.pattern == "raster" and (scan.positions is None or scan.origins.get("positions") == "assumed")
+
+
+def _with_assumed_sides(row: Measurement) -> Measurement:
+    if not any(word in row.region for word in _SIDED):
+        return row
+    return attrs.evolve(row, settings="; ".join(filter(None, (row.settings, "superior and inferior assumed"))))
 
 
 def _names(reason: Reason, row: Measurement, boundaries: Sequence[str]) -> bool:
     """Whether a reason is about this row. A row that names no boundaries may rest on any."""
+    if row.layer == "scan" and reason.boundaries:  # a fact of the picture rests on none
+        return "scan" in reason.layers
     rests = reason.boundaries and (not boundaries or not set(reason.boundaries).isdisjoint(boundaries))
     return (
         bool(rests or row.layer in reason.layers or not (reason.boundaries or reason.layers))
@@ -78,7 +92,8 @@ def _names(reason: Reason, row: Measurement, boundaries: Sequence[str]) -> bool:
     )
 
 
-def _share(where: np.ndarray, support: np.ndarray | None) -> float:
+def _share(places: np.ndarray, size: int, support: np.ndarray | None) -> float:
+    """How much of a value's weight lies at these flat indices."""
     if support is None:
-        return float(where.mean())
-    return float(support.sum(where=where) / total) if (total := support.sum()) else 0.0
+        return len(places) / size
+    return float(support.take(places).sum() / total) if (total := support.sum()) else 0.0

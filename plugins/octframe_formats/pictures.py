@@ -13,8 +13,6 @@ from octframe_formats.frames import Frame, find_frame
 from octframe_formats.linear import scan_of
 from octframe_formats.pages import only_page, pages
 
-__all__ = ["SUFFIXES", "PictureReader", "grey", "join", "only_page", "pages"]
-
 SUFFIXES = (".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp")
 
 _MOST_MARKED = 0.2  # of the A-scans; a scale bar or a marker of the fovea covers far fewer

@@ -1,7 +1,12 @@
 """Quality control after the OSCAR-IB criteria (Tewarie et al. 2012)."""
 
 from octframe import hookimpl
-from octframe_quality.lines import Confidence, Plausible
+from octframe_quality.anatomy import Laterality, Scale
+from octframe_quality.fit import Fit
+from octframe_quality.grid import Centring, Coverage
+from octframe_quality.lines import Confidence, Gaps, Order
+from octframe_quality.motion import Motion
+from octframe_quality.picture import File, Frame, Illumination, Signal, SignalEstimate
 
 
 @hookimpl
@@ -10,5 +15,10 @@ def octframe_contract() -> int:
 
 
 @hookimpl
+def octframe_measurements() -> list[type]:
+    return [SignalEstimate]
+
+
+@hookimpl
 def octframe_checks() -> list[type]:
-    return [Confidence, Plausible]
+    return [File, Signal, Illumination, Frame, Scale, Laterality, Motion, Centring, Gaps, Confidence, Order, Fit, Coverage]

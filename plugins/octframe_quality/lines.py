@@ -7,88 +7,130 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Measurement, Reason, Segmented
+from octframe import Mask, Measurement, Reason, Segmented, parameter, working_spacing
+from octframe_quality.stretches import BSCAN_SHARE, allowed, doubt, listed, long_runs, off_the_disc, running_mean, whole_bscans
 
-_MOST_NAMED = 5
-_FOVEA_UM = 250  # to either side
-_FOVEA_SHARE = 0.04  # of the A-scans, where their spacing is unknown
-_CROSSING_PX = 3.0  # graders' own lines cross by less
-_USUAL_RETINA_UM = (100, 900)
+_OUTER = ("ILM", "BM", "CSI")
+_FOVEA_UM = 250.0  # to either side
+_END_SHARE = 0.05  # of a B-scan: a gap that comes this near an end is the edge of the picture or of the disc
+_STEP_UM = 35.0  # between the A-scans whose confidence is looked at
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
+class Gaps:
+    """Each boundary is found in enough of each B-scan, and the ILM and BM have no gap within one (OSCAR-IB: A)."""
+
+    name: ClassVar[str] = "gaps"
+    default: ClassVar[bool] = True
+
+    answered: float | None = parameter(
+        None, "The least share of a B-scan with each boundary; null is what its model asks for.", min=0, max=1
+    )
+    width_um: float = parameter(150.0, "Shorter gaps in the ILM and BM pass.", min=0)
+    share: float = parameter(0.03, "The most of a value's region that such gaps may take.", min=0, max=1)
+
+    def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
+        found, layered = segmented.boundaries, off_the_disc(segmented)
+        modelled = [name for name in found if segmented.source(name).kind == "model"]
+        known = {name: np.isfinite(found[name]) for name in found}
+        if (names := modelled or list(found)) and not any(known[name].any() for name in names):
+            yield Reason(f"no {' or '.join(names) if len(names) <= 2 else 'layered retina'} was found")
+            return
+        counts = {name: np.count_nonzero(known[name] | ~layered, axis=1) for name in found}
+        widest = max((count.max() for count in counts.values()), default=0)
+        shares, bars = {}, {}
+        for name in found:
+            source = segmented.source(name)
+            shares[name] = counts[name] / (np.ptp(source.ascans) if source.ascans else max(widest, 1))
+            bars[name] = source.answered if self.answered is None else self.answered
+        for names, bscans, worst, name in _under_the_bar(shares, bars):
+            what = f"{listed(names)} {'was' if len(names) == 1 else 'were'} found in only {worst:.0%} of the A-scans"
+            where, limit = whole_bscans(segmented, bscans), f"at least {bars[name]:.0%} is needed"
+            yield from doubt(what, where, limit, boundaries=names, share=BSCAN_SHARE)
+
+        least, margin = self.width_um / working_spacing(segmented.scan)[1], _END_SHARE * layered.shape[1]
+        gaps = {
+            name: long_runs(~known[name] & layered, least, int(margin) + 1) & (shares[name] >= bars[name])[:, None]
+            for name in ("ILM", "BM")
+            if name in modelled
+        }
+        for name, gap in gaps.items():
+            limit = f"over {self.width_um:g} um wide"
+            yield from doubt(f"{name} has a gap", gap, limit, boundaries=name, share=allowed(segmented, self.share))
+
+
+@attrs.frozen(kw_only=True)
 class Confidence:
-    """Each boundary is found in enough of each B-scan, and its model is sure of it."""
+    """A model is sure of each boundary: over each B-scan, at the fovea, and in each stretch (OSCAR-IB: A)."""
 
     name: ClassVar[str] = "confidence"
     default: ClassVar[bool] = True
 
+    least: float | None = parameter(
+        None, "The least mean over a B-scan and at the fovea; null is what the model asks for.", min=0, max=1
+    )
+    stretch: float = parameter(0.6, "The least in a stretch, as a share of that.", min=0, max=2)
+    width_um: float = parameter(200.0, "The width of a stretch.", min=0)
+    share: float = parameter(0.03, "The most of a value that may come from unsure ILM, BM or CSI.", min=0, max=1)
+    inner_share: float = parameter(0.25, "The same for the boundaries within the retina.", min=0, max=1)
+
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
-        found, fovea, scan = segmented.boundaries, segmented.fovea, segmented.scan
-        modelled = [name for name in found if segmented.source(name).kind == "model"]
-        if modelled and not set(modelled) & set(found.known_names):
-            yield Reason(f"no {' or '.join(modelled) if len(modelled) <= 2 else 'layered retina'} was found")
-            return
-        gaps, unsure = [], []
-        widest = max((np.isfinite(found[name]).sum(axis=1).max() for name in found), default=0)
-        for name in found:
-            source = segmented.source(name)
-            counts = np.isfinite(found[name]).sum(axis=1)
-            shares = counts / (np.ptp(source.ascans) if source.ascans else max(widest, 1))
-            gaps += [(shares[b], name, b) for b in np.flatnonzero(shares < source.answered).tolist()]
-            if name in found.confidence:
-                means = found.confidence[name].sum(axis=1, where=np.isfinite(found[name])) / counts.clip(1)
-                low = np.flatnonzero((counts > 0) & (means < source.confidence))
-                unsure += [(means[b], name, b) for b in low.tolist()]
-        for lines, text in (
-            (gaps, "{1} was found in only {0:.0%} of the A-scans"),
-            (unsure, "low confidence ({0:.2f}) for {1}"),
-        ):
-            if lines:
-                worst = min(lines, key=lambda line: line[0])
-                where = f" in B-scan {worst[2]}" if len(scan.image) > 1 else ""
-                others = _others({line[2] for line in lines} - {worst[2]})
-                names = sorted({line[1] for line in lines})
-                yield Reason(text.format(*worst) + where + others, boundaries=names, bscan=worst[2])
-        for name in ("ILM", "BM", "CSI"):
-            if fovea and name in found.confidence:
-                reach = _FOVEA_UM / scan.lateral_um if scan.lateral_um else _FOVEA_SHARE * scan.shape[2]
-                at = (
-                    round(fovea.bscan),
-                    slice(max(round(fovea.ascan - reach), 0), round(fovea.ascan + reach) + 1),
-                )
-                values = found.confidence[name][at][np.isfinite(found[name][at])]
-                if values.size and values.mean() < segmented.source(name).confidence:
-                    text = f"low confidence ({values.mean():.2f}) for {name} at the fovea"
-                    yield Reason(text, boundaries=name, bscan=at[0])
+        found, fovea, lateral = segmented.boundaries, segmented.fovea, working_spacing(segmented.scan)[1]
+        step, ascans = max(int(_STEP_UM / lateral), 1), segmented.scan.shape[2]
+        layered = off_the_disc(segmented)[:, ::step]
+        values = {
+            name: np.where(np.isfinite(found[name][:, ::step]) & layered, confidence[:, ::step], np.nan)
+            for name, confidence in found.confidence.items()
+        }
+        bars = {name: segmented.source(name).confidence if self.least is None else self.least for name in values}
+        means = {name: np.ma.masked_invalid(values[name]).mean(axis=1).filled(np.nan) for name in values}
+        for names, bscans, worst, name in _under_the_bar(means, bars):
+            what, limit = f"low confidence ({worst:.2f}) for {listed(names)}", f"at least {bars[name]:g} is needed"
+            yield from doubt(what, whole_bscans(segmented, bscans), limit, boundaries=names, share=BSCAN_SHARE)
+
+        for name, confidence in values.items():
+            bar, sure = bars[name], ~(means[name] < bars[name])[:, None]
+            if fovea and name in _OUTER:
+                near = np.zeros(found.shape, bool)
+                near[round(fovea.bscan)] = np.abs(np.arange(ascans) - fovea.ascan) <= max(_FOVEA_UM / lateral, 1)
+                there = found.confidence[name][near & np.isfinite(found[name])]
+                if there.size and there.mean() < bar:
+                    what = f"low confidence ({there.mean():.2f}) for {name} at the fovea"
+                    yield from doubt(what, near, f"at least {bar:g} is needed", boundaries=name)
+                    sure = sure & ~near[:, ::step]
+            if ((confidence < self.stretch * bar) & sure).any():
+                count = self.width_um / lateral / step
+                unsure = long_runs((running_mean(confidence, count) < self.stretch * bar) & sure, count / 2)
+                where, limit = unsure.repeat(step, axis=1)[:, :ascans], f"confidence under {self.stretch * bar:.2g}"
+                share = allowed(segmented, self.share) if name in _OUTER else self.inner_share
+                yield from doubt(f"{name} is unsure", where, limit, boundaries=name, share=share)
 
 
-def _others(bscans: set[int]) -> str:
-    numbers = sorted(bscans)
-    more = f" and {len(numbers) - _MOST_NAMED} more" if len(numbers) > _MOST_NAMED else ""
-    return f" (see also B-scan {', '.join(map(str, numbers[:_MOST_NAMED]))}{more})" if numbers else ""
+def _under_the_bar(
+    values: dict[str, np.ndarray], bars: dict[str, float]
+) -> Iterator[tuple[list[str], Mask, float, str]]:
+    """Boundaries that fail in the same B-scans: their names, those B-scans, the worst value and whose it is."""
+    groups: dict[bytes, list[str]] = {}
+    for name in values:
+        if (low := values[name] < bars[name]).any():
+            groups.setdefault(low.tobytes(), []).append(name)
+    for key, names in groups.items():
+        bscans = np.frombuffer(key, bool)
+        yield names, bscans, *min((float(values[name][bscans].min()), name) for name in names)
 
 
-@attrs.frozen
-class Plausible:
-    """The boundaries keep their order, the retina has a possible thickness, and a volume has a fovea."""
+@attrs.frozen(kw_only=True)
+class Order:
+    """No boundary crosses the next one (OSCAR-IB: A)."""
 
-    name: ClassVar[str] = "plausible"
+    name: ClassVar[str] = "order"
     default: ClassVar[bool] = True
 
+    crossing_px: float = parameter(3.0, "How far lines may cross. Those of graders do by less.", min=0)
+
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
-        found, fovea = segmented.boundaries, segmented.fovea
-        yield from map(Reason, segmented.scan.warnings)
+        found = segmented.boundaries
         for upper, lower in pairwise(found):
-            if (found[upper] - found[lower] > _CROSSING_PX).any():
-                yield Reason(f"{upper} crosses {lower}", boundaries=(upper, lower))
-        if not fovea and any(row.measure == "volume" for row in rows):
-            yield Reason("no foveal pit was found, so there is no ETDRS grid")
-        if fovea and fovea.partial:
-            yield Reason("part of the foveal pit is missing, so its centre is uncertain")
-        for row in rows:
-            whole = (row.layer, row.region, row.measure, row.unit) == ("retina", "all", "thickness", "um")
-            if whole and (row.value < _USUAL_RETINA_UM[0] or row.value > _USUAL_RETINA_UM[1]):
-                yield Reason(
-                    f"a retina of {row.value:.0f} um is implausible: check the lines and the axial spacing"
-                )
+            if (where := found[upper] - found[lower] > self.crossing_px).any():
+                limit = f"by over {self.crossing_px:g} px"
+                yield from doubt(f"{upper} crosses {lower}", where, limit, boundaries=(upper, lower), share=0)

@@ -1,0 +1,117 @@
+"""Whether the boundaries lie on the edges of the image, whoever drew them."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from octframe import Mask, Measurement, Reason, Segmented, parameter
+from octframe_quality.stretches import allowed, doubt, long_runs, off_the_disc, running_mean
+from octframe_quality.survey import Survey, survey_of
+
+_INNER_EDGES = {"RNFL-GCL": -1, "IPL-INL": -1, "INL-OPL": 1, "OPL-ONL": -1, "IS-OS": 1}  # 1: brighter below
+_INNER_BAND_UM = 12.0
+_INNER_WIDTH_UM = 1000.0
+_BAND_UM = 28.0
+_SHIFTS_UM = np.arange(-96.0, 97, 8)
+_CLEAR_EDGE = 0.15  # this and other brightnesses are shares of the usual bright band
+_BETTER = 1.6  # how much stronger another edge must be than the one under the line
+
+
+@attrs.frozen(kw_only=True)
+class Fit:
+    """The lines follow the edges in the image, also those of a device, a grader or a correction (OSCAR-IB: A)."""
+
+    name: ClassVar[str] = "fit"
+    default: ClassVar[bool] = True
+
+    distance_um: float = parameter(20.0, "How far the ILM and BM may lie from their edge.", min=4, max=90)
+    tissue: float = parameter(
+        0.06, "The least brightness under the ILM and above BM, as a share of the bright bands'.", min=0, max=1
+    )
+    width_um: float = parameter(300.0, "Shorter stretches pass.", min=0)
+    share: float = parameter(0.04, "The most of a value that may come from such stretches.", min=0, max=1)
+
+    def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
+        found, survey = segmented.boundaries, survey_of(segmented)
+        if not survey or not found:
+            return
+        count, layered = survey.count(self.width_um), survey.sampled(off_the_disc(segmented))
+        lines = {name: np.where(layered, survey.sampled(found[name]), np.nan) for name in found}
+
+        def stretches(what: str, wrong: Mask, limit: str, *names: str) -> Iterator[Reason]:
+            where = survey.spread(long_runs(wrong, count))
+            return doubt(what, where, limit, boundaries=names, share=allowed(segmented, self.share))
+
+        empty = self._empty(survey, lines, count)
+        limit = f"under {self.tissue:.0%} of the brightness of the bright bands"
+        yield from stretches("the lines run through empty space", empty, limit)
+        for name, sign in (("ILM", 1), ("BM", -1)):
+            if name in lines:
+                wrong = self._off_its_edge(segmented, survey, name, sign, lines[name], count) & ~empty
+                limit = f"over {self.distance_um:g} um from it"
+                yield from stretches(f"{name} does not follow its edge in the image", wrong, limit, name)
+        for name in (name for name in _INNER_EDGES if name in lines):
+            if (drawn := _drawn(segmented, survey, name) & ~empty).any():
+                # Layers end in the foveal pit, and their edges with them.
+                room = np.fmin.reduce([np.abs(lines[name] - lines[other]) for other in lines if other != name], initial=np.float32(np.inf))
+                line = np.where(drawn & (room * survey.row_um > 0.7 * _INNER_BAND_UM), lines[name], np.nan)
+                edge = _INNER_EDGES[name] * _edge(survey, line, _INNER_BAND_UM)
+                wide = survey.count(_INNER_WIDTH_UM)
+                wrong = long_runs(running_mean(edge, wide) < 0, wide)
+                limit = f"no such edge for over {_INNER_WIDTH_UM:g} um"
+                yield from stretches(f"{name} does not follow its edge in the image", wrong, limit, name)
+        if "CSI" in lines:
+            around = running_mean(survey.mean(lines["CSI"], -40, 60), 2 * count)
+            limit = f"under {self.tissue / 3:.0%} of the brightness of the bright bands"
+            yield from stretches("the CSI runs through black", (around < self.tissue / 3) & ~empty, limit, "CSI")
+
+    def _empty(self, survey: Survey, lines: dict[str, np.ndarray], count: float) -> Mask:
+        """Columns with no tissue between the lines. Fluid is dark too, but has the RPE under it."""
+        depths = np.stack(list(lines.values()))
+        inside = survey.between(np.fmin.reduce(depths) - 2, np.fmax.reduce(depths) + 2)
+        if "BM" in lines:
+            inside = np.fmax(inside, survey.mean(lines["BM"], -40, 0) / 2)
+        return running_mean(inside, count) < self.tissue
+
+    def _off_its_edge(
+        self, segmented: Segmented, survey: Survey, name: str, sign: int, line: np.ndarray, count: float
+    ) -> Mask:
+        """Columns with no edge at the line, or with a much stronger one some way off."""
+        shifted = line + (_SHIFTS_UM / survey.row_um)[:, None, None]
+        edges = running_mean(sign * _edge(survey, shifted, _BAND_UM), count)
+        own = edges[len(edges) // 2]
+        near = np.fmax.reduce(edges[np.abs(_SHIFTS_UM) < self.distance_um / 2])
+        above = np.fmax.reduce(edges[-self.distance_um > _SHIFTS_UM])
+        below = np.fmax.reduce(edges[self.distance_um < _SHIFTS_UM])
+        bar = np.maximum(_BETTER * own, _CLEAR_EDGE)
+        if name == "ILM":
+            # The retina has stronger edges further down, so under the line only its first edge counts.
+            vitreous = running_mean(survey.mean(line, 0, self.distance_um), count)
+            over = running_mean(survey.mean(line, -self.distance_um - _BAND_UM, -self.distance_um), count)
+            dark = (vitreous < self.tissue) & (near < self.tissue)
+            return dark | (above > bar) & (over > self.tissue) | (near < 0)
+        # The edge of the RPE lies above BM wherever something lifts it.
+        lifted = np.zeros(line.shape, bool)
+        for region in {"PED", "SRF", "IRF"} & set(segmented.regions):
+            lifted |= segmented.regions[region][:, ::2, survey.columns].any(axis=1)
+        lifted = running_mean(lifted.astype(np.float32), 2 * count) > 0
+        dim = running_mean(survey.mean(line, -40, 0), count) < 0.5 * survey.relative(survey.peaks)
+        too_deep = ((above > bar) | dim & (near < self.tissue)) & ~lifted
+        under = np.fmax.reduce(running_mean(survey.mean(shifted[_SHIFTS_UM > 0], 0, _BAND_UM / 2), count))
+        too_high = (below > np.maximum(bar, near)) & (under > 0.8 * running_mean(survey.mean(line, -_BAND_UM, 0), count))
+        return too_high | long_runs(too_deep, 3 * count)
+
+
+def _edge(survey: Survey, depths: np.ndarray, band_um: float) -> np.ndarray:
+    """How much brighter the image is under each depth than above it."""
+    return survey.mean(depths, 0, band_um) - survey.mean(depths, -band_um, 0)
+
+
+def _drawn(segmented: Segmented, survey: Survey, name: str) -> Mask:
+    """The columns in which a line has no confidence of a model to speak for it."""
+    confidence = segmented.boundaries.confidence.get(name)
+    if confidence is None:
+        return np.ones((len(survey.image), len(survey.columns)), bool)
+    return survey.sampled(confidence) >= 1
