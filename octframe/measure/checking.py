@@ -1,5 +1,6 @@
 """Calling measurements and quality checks, and giving each value its status."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -52,11 +53,16 @@ def _error(sort: str, plugin: Any, what: str) -> StageError:
 def with_status(
     segmented: Segmented, rows: Sequence[Measurement], reasons: Iterable[Reason]
 ) -> tuple[list[Measurement], list[Reason]]:
-    """The rows with their status and what was assumed for them, and the reasons that stand, each text once."""
+    """The rows with their status and assumptions, and the reasons that stand, the widest first."""
     layers, marked = layers_between(segmented.boundaries), set[int]()
     standing: dict[str, Reason] = {}
+    reach = Counter[str]()
     for reason in reasons:
-        affected = [i for i, row in enumerate(rows) if _names(reason, row, row.boundaries or layers.get(row.layer, ()))]
+        affected = [
+            i
+            for i, row in enumerate(rows)
+            if _names(reason, row, row.boundaries or layers.get(row.layer, ()))
+        ]
         if reason.where is not None:
             places = np.flatnonzero(reason.where)
             supports = {id(rows[i].support): rows[i].support for i in affected}  # rows of one region share it
@@ -65,19 +71,24 @@ def with_status(
         if reason.where is None or not rows or any(np.isfinite(rows[i].value) for i in affected):
             marked.update(affected)
             standing.setdefault(reason.text, reason)
+            reach[reason.text] += len(affected)
     judged = [attrs.evolve(row, status="review") if i in marked else row for i, row in enumerate(rows)]
-    return list(map(_with_assumed_sides, judged)) if sides_assumed(segmented.scan) else judged, [*standing.values()]
+    if sides_assumed(segmented.scan):
+        judged = list(map(_with_assumed_sides, judged))
+    return judged, [standing[text] for text, _ in reach.most_common()]
 
 
 def sides_assumed(scan: Scan) -> bool:
-    """Whether the file of a volume does not say which side is superior, so that B-scan 0 counts as inferior."""
+    """Whether a volume's file does not say which side is superior, so that B-scan 0 counts as inferior."""
     return scan.pattern == "raster" and (scan.positions is None or scan.origins.get("positions") == "assumed")
 
 
 def _with_assumed_sides(row: Measurement) -> Measurement:
     if not any(word in row.region for word in _SIDED):
         return row
-    return attrs.evolve(row, settings="; ".join(filter(None, (row.settings, "superior and inferior assumed"))))
+    return attrs.evolve(
+        row, settings="; ".join(filter(None, (row.settings, "superior and inferior assumed")))
+    )
 
 
 def _names(reason: Reason, row: Measurement, boundaries: Sequence[str]) -> bool:

@@ -13,7 +13,7 @@ from octframe_choroid.selectors import Cfs, Consistency, Interact
 from octframe_choroid.svm import Svm
 from octframe_choroid.texture import Texture
 from octframe_choroid.texture_map import TextureMap
-from octframe_choroid.vascularity import Vascularity
+from octframe_choroid.vascularity import Vascularity, VesselContrast
 from octframe_choroid.wavelet import Wavelet
 
 
@@ -35,3 +35,8 @@ def octframe_stages() -> Iterable[type]:
 @hookimpl
 def octframe_measurements() -> Iterable[type]:
     return Vascularity, Texture
+
+
+@hookimpl
+def octframe_checks() -> Iterable[type]:
+    return (VesselContrast,)

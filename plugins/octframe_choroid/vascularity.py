@@ -1,6 +1,6 @@
 """The area of the choroid in B-scans, and the share of it that is vessel lumen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -12,6 +12,7 @@ from octframe import (
     Mask,
     Measurement,
     Picture,
+    Reason,
     Scan,
     Segmented,
     if_covered,
@@ -21,6 +22,7 @@ from octframe import (
 from octframe_choroid.band import choroid_mask, flattened, has_choroid, spread_bscans, support_of
 from octframe_choroid.niblack import box, disc, is_dark, local_mean, structure
 
+_LEAST_CONTRAST = 0.08
 _MARGIN_PX = 20  # around the choroid, in the picture
 
 
@@ -61,7 +63,9 @@ class Vascularity:
     smoothing_um: tuple[float, float] = parameter(
         (0.0, 0.0), "The height and width of a mean that is taken first, against speckle.", min=0, max=500
     )
-    contrast: float = parameter(0.08, "The least vessel contrast that gives an index.", min=-1, max=1)
+    contrast: float = parameter(
+        _LEAST_CONTRAST, "The least vessel contrast that gives an index.", min=-1, max=1
+    )
     bscans: int = parameter(5, "The most B-scans for the region `all`.", min=1, max=1000)
 
     def measure(self, segmented: Segmented) -> Iterator[Measurement | Picture]:
@@ -148,6 +152,31 @@ class Vascularity:
         )
         smoothing = f" after a {size(self.smoothing_um)} px mean" if any(self.smoothing_um) else ""
         return f"Niblack mean{self.k:+g}sd in {window}{smoothing}"
+
+
+@attrs.frozen(kw_only=True)
+class VesselContrast:
+    """What was measured as choroid shows vessels. If it is only noise, the CSI is in doubt too."""
+
+    name: ClassVar[str] = "vessel-contrast"
+    default: ClassVar[bool] = True
+
+    least: float = parameter(_LEAST_CONTRAST, "The least vessel contrast.", min=-1, max=1)
+
+    def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
+        low = {
+            row.region: row.value
+            for row in rows
+            if row.measure == "vessel-contrast" and row.value < self.least
+        }
+        if low and segmented.scan.image[:, ::8, ::8].any():
+            place, regions = ("", ()) if "all" in low else (" under the fovea", tuple(low))
+            yield Reason(
+                f"the vessels of the choroid{place} do not stand out from noise (contrast "
+                f"{min(low.values()):.2f}; at least {self.least:g} is needed)",
+                layers="choroid",
+                regions=regions,
+            )
 
 
 def _radii(scan: Scan, size_um: tuple[float, float]) -> tuple[int, int]:

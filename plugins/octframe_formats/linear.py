@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from octframe import Scan, unit_range
-from octframe.data.linear import linear_tissue
+from octframe import Scan, linear_tissue, unit_range
 
 _PEAK = 0.9  # where the brightest bands end up
 _FEWEST_LEVELS = 16

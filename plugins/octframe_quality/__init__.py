@@ -21,4 +21,18 @@ def octframe_measurements() -> list[type]:
 
 @hookimpl
 def octframe_checks() -> list[type]:
-    return [File, Signal, Illumination, Frame, Scale, Laterality, Motion, Centring, Gaps, Confidence, Order, Fit, Coverage]
+    return [
+        File,
+        Signal,
+        Illumination,
+        Frame,
+        Scale,
+        Laterality,
+        Motion,
+        Centring,
+        Gaps,
+        Confidence,
+        Order,
+        Fit,
+        Coverage,
+    ]

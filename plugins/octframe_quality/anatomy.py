@@ -20,7 +20,9 @@ class Laterality:
     name: ClassVar[str] = "laterality"
     default: ClassVar[bool] = True
 
-    ratio: float = parameter(1.3, "The most that the side that should be thinner may have of the other.", min=1)
+    ratio: float = parameter(
+        1.3, "The most that the side that should be thinner may have of the other.", min=1
+    )
 
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
         scan = segmented.scan
@@ -40,19 +42,27 @@ class Laterality:
 
         for names in _SIDES:
             temporal, nasal = (
-                [name.format(side) for name in names if {name.format("nasal"), name.format("temporal")} <= set(fibres)]
+                [
+                    name.format(side)
+                    for name in names
+                    if {name.format("nasal"), name.format("temporal")} <= set(fibres)
+                ]
                 for side in ("temporal", "nasal")
             )
             if nasal:
                 if figures := reversed_in(temporal, nasal):
                     yield Reason(
-                        f"the eye is stated as {scan.eye}, but the RNFL is thicker on the temporal side than on "
-                        f"the nasal ({figures}); check the eye, and whether the picture is mirrored",
+                        f"the eye is stated as {scan.eye}, but the RNFL is thicker on the temporal side "
+                        f"({figures}); check the eye, and whether the picture is mirrored",
                         regions=sorted(name for name in regions if any(word in name for word in _SIDED)),
                     )
                 break
         sides, poles = ["temporal", "nasal"], ["superior", "inferior"]
-        if scan.pattern == "circle" and {*sides, *poles} <= set(fibres) and (figures := reversed_in(sides, poles)):
+        if (
+            scan.pattern == "circle"
+            and {*sides, *poles} <= set(fibres)
+            and (figures := reversed_in(sides, poles))
+        ):
             yield Reason(
                 f"the RNFL is thicker beside the disc than above and below it ({figures}); check where the "
                 "circle starts",
@@ -84,7 +94,11 @@ class Scale:
         (thin, thick), (outer, _) = _quartiles(bm - ilm), _quartiles(bm - bands)
         low, high = self.retina_um
         if thick < low or (thin > high and not outer < self.outer_um):
-            size, limit = (f"under {thick:.0f}", f"under {low:g}") if thick < low else (f"over {thin:.0f}", f"over {high:g}")
+            size, limit = (
+                (f"under {thick:.0f}", f"under {low:g}")
+                if thick < low
+                else (f"over {thin:.0f}", f"over {high:g}")
+            )
             yield Reason(
                 f"most of the retina measures {size} um, which is implausible ({limit}); check the axial "
                 f"spacing of {axial:.3g} um and the lines"

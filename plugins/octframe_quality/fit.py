@@ -16,19 +16,23 @@ _INNER_WIDTH_UM = 1000.0
 _BAND_UM = 28.0
 _SHIFTS_UM = np.arange(-96.0, 97, 8)
 _CLEAR_EDGE = 0.15  # this and other brightnesses are shares of the usual bright band
+_RPE, _RPE_EDGE = 0.7, 0.25  # the least brightness of the RPE, and the least fall under it
 _BETTER = 1.6  # how much stronger another edge must be than the one under the line
 
 
 @attrs.frozen(kw_only=True)
 class Fit:
-    """The lines follow the edges in the image, also those of a device, a grader or a correction (OSCAR-IB: A)."""
+    """The lines follow the image's edges, be they a model's, a device's or a person's (OSCAR-IB: A)."""
 
     name: ClassVar[str] = "fit"
     default: ClassVar[bool] = True
 
     distance_um: float = parameter(20.0, "How far the ILM and BM may lie from their edge.", min=4, max=90)
     tissue: float = parameter(
-        0.06, "The least brightness under the ILM and above BM, as a share of the bright bands'.", min=0, max=1
+        0.06,
+        "The least brightness under the ILM and above BM, as a share of the bright bands'.",
+        min=0,
+        max=1,
     )
     width_um: float = parameter(300.0, "Shorter stretches pass.", min=0)
     share: float = parameter(0.04, "The most of a value that may come from such stretches.", min=0, max=1)
@@ -47,15 +51,19 @@ class Fit:
         empty = self._empty(survey, lines, count)
         limit = f"under {self.tissue:.0%} of the brightness of the bright bands"
         yield from stretches("the lines run through empty space", empty, limit)
-        for name, sign in (("ILM", 1), ("BM", -1)):
+        lifted = _near_lesions(segmented, survey, count)
+        for name in ("ILM", "BM"):
             if name in lines:
-                wrong = self._off_its_edge(segmented, survey, name, sign, lines[name], count) & ~empty
+                wrong = self._off_its_edge(survey, name, lines[name], lifted, count) & ~empty
                 limit = f"over {self.distance_um:g} um from it"
                 yield from stretches(f"{name} does not follow its edge in the image", wrong, limit, name)
         for name in (name for name in _INNER_EDGES if name in lines):
-            if (drawn := _drawn(segmented, survey, name) & ~empty).any():
+            if (drawn := _drawn(segmented, survey, name) & ~empty & ~lifted).any():
                 # Layers end in the foveal pit, and their edges with them.
-                room = np.fmin.reduce([np.abs(lines[name] - lines[other]) for other in lines if other != name], initial=np.float32(np.inf))
+                room = np.fmin.reduce(
+                    [np.abs(lines[name] - lines[other]) for other in lines if other != name],
+                    initial=np.float32(np.inf),
+                )
                 line = np.where(drawn & (room * survey.row_um > 0.7 * _INNER_BAND_UM), lines[name], np.nan)
                 edge = _INNER_EDGES[name] * _edge(survey, line, _INNER_BAND_UM)
                 wide = survey.count(_INNER_WIDTH_UM)
@@ -65,7 +73,9 @@ class Fit:
         if "CSI" in lines:
             around = running_mean(survey.mean(lines["CSI"], -40, 60), 2 * count)
             limit = f"under {self.tissue / 3:.0%} of the brightness of the bright bands"
-            yield from stretches("the CSI runs through black", (around < self.tissue / 3) & ~empty, limit, "CSI")
+            yield from stretches(
+                "the CSI runs through black", (around < self.tissue / 3) & ~empty, limit, "CSI"
+            )
 
     def _empty(self, survey: Survey, lines: dict[str, np.ndarray], count: float) -> Mask:
         """Columns with no tissue between the lines. Fluid is dark too, but has the RPE under it."""
@@ -75,12 +85,10 @@ class Fit:
             inside = np.fmax(inside, survey.mean(lines["BM"], -40, 0) / 2)
         return running_mean(inside, count) < self.tissue
 
-    def _off_its_edge(
-        self, segmented: Segmented, survey: Survey, name: str, sign: int, line: np.ndarray, count: float
-    ) -> Mask:
+    def _off_its_edge(self, survey: Survey, name: str, line: np.ndarray, lifted: Mask, count: float) -> Mask:
         """Columns with no edge at the line, or with a much stronger one some way off."""
         shifted = line + (_SHIFTS_UM / survey.row_um)[:, None, None]
-        edges = running_mean(sign * _edge(survey, shifted, _BAND_UM), count)
+        edges = running_mean((1 if name == "ILM" else -1) * _edge(survey, shifted, _BAND_UM), count)
         own = edges[len(edges) // 2]
         near = np.fmax.reduce(edges[np.abs(_SHIFTS_UM) < self.distance_um / 2])
         above = np.fmax.reduce(edges[-self.distance_um > _SHIFTS_UM])
@@ -92,21 +100,26 @@ class Fit:
             over = running_mean(survey.mean(line, -self.distance_um - _BAND_UM, -self.distance_um), count)
             dark = (vitreous < self.tissue) & (near < self.tissue)
             return dark | (above > bar) & (over > self.tissue) | (near < 0)
-        # The edge of the RPE lies above BM wherever something lifts it.
-        lifted = np.zeros(line.shape, bool)
-        for region in {"PED", "SRF", "IRF"} & set(segmented.regions):
-            lifted |= segmented.regions[region][:, ::2, survey.columns].any(axis=1)
-        lifted = running_mean(lifted.astype(np.float32), 2 * count) > 0
+        # The edge of the RPE lies above BM wherever something lifts it. A bright choroid is no RPE.
         dim = running_mean(survey.mean(line, -40, 0), count) < 0.5 * survey.relative(survey.peaks)
         too_deep = ((above > bar) | dim & (near < self.tissue)) & ~lifted
         under = np.fmax.reduce(running_mean(survey.mean(shifted[_SHIFTS_UM > 0], 0, _BAND_UM / 2), count))
-        too_high = (below > np.maximum(bar, near)) & (under > 0.8 * running_mean(survey.mean(line, -_BAND_UM, 0), count))
+        too_high = (below > np.maximum(bar, near).clip(_RPE_EDGE)) & (under > _RPE)
+        too_high &= ~(running_mean(survey.mean(line, 110, 200), count) > 0.55 * under)
         return too_high | long_runs(too_deep, 3 * count)
 
 
 def _edge(survey: Survey, depths: np.ndarray, band_um: float) -> np.ndarray:
     """How much brighter the image is under each depth than above it."""
     return survey.mean(depths, 0, band_um) - survey.mean(depths, -band_um, 0)
+
+
+def _near_lesions(segmented: Segmented, survey: Survey, count: float) -> Mask:
+    """The columns in or beside a region, such as fluid, where the usual edges may be missing."""
+    marked = np.zeros((len(survey.image), len(survey.columns)), np.float32)
+    for name in segmented.regions:
+        marked += segmented.regions[name][:, ::2, survey.columns].any(axis=1)
+    return running_mean(marked, 2 * count) > 0
 
 
 def _drawn(segmented: Segmented, survey: Survey, name: str) -> Mask:

@@ -10,7 +10,9 @@ from octframe import Measurement, Reason, Segmented, layout_of, parameter
 from octframe_quality.stretches import listed
 
 _ETDRS = ("central", "inner-", "outer-", "etdrs")
-_SMALL = "pole-"  # the squares of the posterior pole: most scans end within some, and a part is like the whole
+_SMALL = (
+    "pole-"  # the squares of the posterior pole: most scans end within some, and a part is like the whole
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -32,8 +34,9 @@ class Centring:
         elif fovea.partial:
             texts.append("part of the foveal pit is missing, so its centre is uncertain")
         elif fovea.place and layout and layout.direction is None:
-            if (away := np.hypot(*(fovea.place - layout.origin))) > self.radial_um:
-                texts.append(f"the fovea is {away:.0f} um from the centre of the radial lines (over {self.radial_um:g})")
+            away, limit = np.hypot(*(fovea.place - layout.origin)), f"over {self.radial_um:g}"
+            if away > self.radial_um:
+                texts.append(f"the fovea is {away:.0f} um from the centre of the radial lines ({limit})")
         if regions := sorted({row.region for row in rows} - {"all"}):
             for text in texts:
                 yield Reason(text, regions=regions, bscan=round(fovea.bscan), ascan=round(fovea.ascan))
@@ -54,7 +57,10 @@ class Coverage:
             for row in rows
             if row.region != "all"
             and not row.region.startswith(_SMALL)
-            and (np.isfinite(row.value) or row.region.startswith(_ETDRS) or segmented.scan.pattern == "circle")
+            and not row.measure.startswith("pit-")  # their coverage is the share of the rim that the eye has
+            and (
+                np.isfinite(row.value) or row.region.startswith(_ETDRS) or segmented.scan.pattern == "circle"
+            )
         ]
         low = [row for row in judged if row.coverage < self.least]
         sound = {row.region for row in judged if row.coverage >= self.least}
@@ -66,7 +72,8 @@ class Coverage:
             worst = min(some, key=lambda row: row.coverage)
             others = list(dict.fromkeys(row.region for row in some if row.region != worst.region))
             what = f"{worst.layer} was found in" if layers else "the layers were scanned and found in"
-            text = f"{what} only {worst.coverage:.0%} of the region {worst.region} (at least {self.least:.0%} is needed)"
+            text = f"{what} only {worst.coverage:.0%} of the region {worst.region}"
+            text += f" (at least {self.least:.0%} is needed)"
             text += f", and too little of {listed(others)}" if others else ""
             affected: dict[tuple[str, str], list[str]] = {}
             for row in some:

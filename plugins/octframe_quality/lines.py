@@ -8,7 +8,16 @@ import attrs
 import numpy as np
 
 from octframe import Mask, Measurement, Reason, Segmented, parameter, working_spacing
-from octframe_quality.stretches import BSCAN_SHARE, allowed, doubt, listed, long_runs, off_the_disc, running_mean, whole_bscans
+from octframe_quality.stretches import (
+    BSCAN_SHARE,
+    allowed,
+    doubt,
+    listed,
+    long_runs,
+    off_the_disc,
+    running_mean,
+    whole_bscans,
+)
 
 _OUTER = ("ILM", "BM", "CSI")
 _FOVEA_UM = 250.0  # to either side
@@ -18,7 +27,7 @@ _STEP_UM = 35.0  # between the A-scans whose confidence is looked at
 
 @attrs.frozen(kw_only=True)
 class Gaps:
-    """Each boundary is found in enough of each B-scan, and the ILM and BM have no gap within one (OSCAR-IB: A)."""
+    """Each boundary is found in enough of each B-scan, and the ILM and BM have no gaps (OSCAR-IB: A)."""
 
     name: ClassVar[str] = "gaps"
     default: ClassVar[bool] = True
@@ -44,19 +53,23 @@ class Gaps:
             shares[name] = counts[name] / (np.ptp(source.ascans) if source.ascans else max(widest, 1))
             bars[name] = source.answered if self.answered is None else self.answered
         for names, bscans, worst, name in _under_the_bar(shares, bars):
-            what = f"{listed(names)} {'was' if len(names) == 1 else 'were'} found in only {worst:.0%} of the A-scans"
+            verb = "was" if len(names) == 1 else "were"
+            what = f"{listed(names)} {verb} found in only {worst:.0%} of the A-scans"
             where, limit = whole_bscans(segmented, bscans), f"at least {bars[name]:.0%} is needed"
             yield from doubt(what, where, limit, boundaries=names, share=BSCAN_SHARE)
 
         least, margin = self.width_um / working_spacing(segmented.scan)[1], _END_SHARE * layered.shape[1]
         gaps = {
-            name: long_runs(~known[name] & layered, least, int(margin) + 1) & (shares[name] >= bars[name])[:, None]
+            name: long_runs(~known[name] & layered, least, int(margin) + 1)
+            & (shares[name] >= bars[name])[:, None]
             for name in ("ILM", "BM")
             if name in modelled
         }
         for name, gap in gaps.items():
             limit = f"over {self.width_um:g} um wide"
-            yield from doubt(f"{name} has a gap", gap, limit, boundaries=name, share=allowed(segmented, self.share))
+            yield from doubt(
+                f"{name} has a gap", gap, limit, boundaries=name, share=allowed(segmented, self.share)
+            )
 
 
 @attrs.frozen(kw_only=True)
@@ -71,7 +84,9 @@ class Confidence:
     )
     stretch: float = parameter(0.6, "The least in a stretch, as a share of that.", min=0, max=2)
     width_um: float = parameter(200.0, "The width of a stretch.", min=0)
-    share: float = parameter(0.03, "The most of a value that may come from unsure ILM, BM or CSI.", min=0, max=1)
+    share: float = parameter(
+        0.03, "The most of a value that may come from unsure ILM, BM or CSI.", min=0, max=1
+    )
     inner_share: float = parameter(0.25, "The same for the boundaries within the retina.", min=0, max=1)
 
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
@@ -82,17 +97,26 @@ class Confidence:
             name: np.where(np.isfinite(found[name][:, ::step]) & layered, confidence[:, ::step], np.nan)
             for name, confidence in found.confidence.items()
         }
-        bars = {name: segmented.source(name).confidence if self.least is None else self.least for name in values}
+        bars = {
+            name: segmented.source(name).confidence if self.least is None else self.least for name in values
+        }
         means = {name: np.ma.masked_invalid(values[name]).mean(axis=1).filled(np.nan) for name in values}
         for names, bscans, worst, name in _under_the_bar(means, bars):
-            what, limit = f"low confidence ({worst:.2f}) for {listed(names)}", f"at least {bars[name]:g} is needed"
-            yield from doubt(what, whole_bscans(segmented, bscans), limit, boundaries=names, share=BSCAN_SHARE)
+            what, limit = (
+                f"low confidence ({worst:.2f}) for {listed(names)}",
+                f"at least {bars[name]:g} is needed",
+            )
+            yield from doubt(
+                what, whole_bscans(segmented, bscans), limit, boundaries=names, share=BSCAN_SHARE
+            )
 
         for name, confidence in values.items():
             bar, sure = bars[name], ~(means[name] < bars[name])[:, None]
             if fovea and name in _OUTER:
                 near = np.zeros(found.shape, bool)
-                near[round(fovea.bscan)] = np.abs(np.arange(ascans) - fovea.ascan) <= max(_FOVEA_UM / lateral, 1)
+                near[round(fovea.bscan)] = np.abs(np.arange(ascans) - fovea.ascan) <= max(
+                    _FOVEA_UM / lateral, 1
+                )
                 there = found.confidence[name][near & np.isfinite(found[name])]
                 if there.size and there.mean() < bar:
                     what = f"low confidence ({there.mean():.2f}) for {name} at the fovea"
@@ -101,7 +125,10 @@ class Confidence:
             if ((confidence < self.stretch * bar) & sure).any():
                 count = self.width_um / lateral / step
                 unsure = long_runs((running_mean(confidence, count) < self.stretch * bar) & sure, count / 2)
-                where, limit = unsure.repeat(step, axis=1)[:, :ascans], f"confidence under {self.stretch * bar:.2g}"
+                where, limit = (
+                    unsure.repeat(step, axis=1)[:, :ascans],
+                    f"confidence under {self.stretch * bar:.2g}",
+                )
                 share = allowed(segmented, self.share) if name in _OUTER else self.inner_share
                 yield from doubt(f"{name} is unsure", where, limit, boundaries=name, share=share)
 
@@ -109,7 +136,7 @@ class Confidence:
 def _under_the_bar(
     values: dict[str, np.ndarray], bars: dict[str, float]
 ) -> Iterator[tuple[list[str], Mask, float, str]]:
-    """Boundaries that fail in the same B-scans: their names, those B-scans, the worst value and whose it is."""
+    """Boundaries that fail in the same B-scans: their names, those B-scans, the worst value, its name."""
     groups: dict[bytes, list[str]] = {}
     for name in values:
         if (low := values[name] < bars[name]).any():

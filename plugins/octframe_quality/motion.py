@@ -21,7 +21,7 @@ _SHARE = 0.03
 
 @attrs.frozen(kw_only=True)
 class Motion:
-    """No B-scan is repeated, and the retina does not jump between neighbours, as after a saccade (OSCAR-IB: O)."""
+    """No B-scan is repeated, and the retina does not jump between neighbours (OSCAR-IB: O)."""
 
     name: ClassVar[str] = "motion"
     default: ClassVar[bool] = True
@@ -50,7 +50,9 @@ class Motion:
         elif len(layout.bscans) >= 4:
             jumps, limit = self._jumps(layout, thickness), f"by over {self.jump_um:g} um"
             if (share := jumps.any(axis=1).mean()) > _SHUFFLED:
-                text = f"the B-scans seem out of order: the thickness jumps beside {share:.0%} of them ({limit})"
+                text = (
+                    f"the B-scans seem out of order: the thickness jumps beside {share:.0%} of them ({limit})"
+                )
                 yield Reason(text)
             else:
                 what = "the thickness jumps between B-scans, as after a movement of the eye,"
@@ -108,5 +110,8 @@ class Motion:
         centres[layout.bscans] = thickness[layout.bscans, at]
         if np.isfinite(centres).any():
             where = whole_bscans(segmented, np.abs(centres - np.nanmedian(centres)) > self.jump_um)
-            what, limit = "the eye seems to have moved", f"the lines differ by over {self.jump_um:g} um where they meet"
+            what, limit = (
+                "the eye seems to have moved",
+                f"the lines differ by over {self.jump_um:g} um where they meet",
+            )
             yield from doubt(what, where, limit, share=_SHARE)

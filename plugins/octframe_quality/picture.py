@@ -1,4 +1,4 @@
-"""Checks of the picture: the file's own faults, signal, blinks and shadows, and a retina cut off by the frame."""
+"""Checks of the picture: the file's faults, signal, blinks and shadows, and a retina that is cut off."""
 
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
@@ -7,9 +7,17 @@ import attrs
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from octframe import Mask, Measurement, Reason, Segmented, parameter
-from octframe.data.linear import linear_tissue
-from octframe_quality.stretches import BSCAN_SHARE, allowed, doubt, long_runs, off_the_disc, running_mean, runs, whole_bscans
+from octframe import Mask, Measurement, Reason, Segmented, linear_tissue, parameter
+from octframe_quality.stretches import (
+    BSCAN_SHARE,
+    allowed,
+    doubt,
+    long_runs,
+    off_the_disc,
+    running_mean,
+    runs,
+    whole_bscans,
+)
 from octframe_quality.survey import Survey, survey_of
 
 _TISSUE = 0.2  # of the usual bright band
@@ -135,7 +143,9 @@ class Frame:
         leaving = (leaving[:, :-2] | leaving[:, 2:]) & np.isnan(lower)
         cut = _with_gaps(long_runs(lower > bottom - margin, least) | leaving, lower)
         where = survey.spread(cut) & off_the_disc(segmented)
-        yield from doubt("the retina is cut off at the bottom edge", where, limit, share=allowed(segmented, self.share))
+        yield from doubt(
+            "the retina is cut off at the bottom edge", where, limit, share=allowed(segmented, self.share)
+        )
         if "CSI" in found:
             where = (found["CSI"] > survey.rows[1] - 0.5 - margin) & ~where
             what = "the choroid is cut off at the bottom edge"

@@ -1,4 +1,4 @@
-"""A sample of a scan's A-scans with the levels of its noise and tissue, which the checks of the image share."""
+"""A sample of a scan's A-scans with the levels of its noise and tissue, for the checks of the image."""
 
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -75,7 +75,9 @@ class Survey:
         """The mean and the standard deviation of the darkest parts that are not mere padding."""
         part = self.image[:: len(self.image) // 6 + 1, slice(*self.rows)]
         height, width = (side - side % _BLOCK for side in part.shape[1:])
-        blocks = part[:, :height, :width].reshape(len(part), height // _BLOCK, _BLOCK, width // _BLOCK, _BLOCK)
+        blocks = part[:, :height, :width].reshape(
+            len(part), height // _BLOCK, _BLOCK, width // _BLOCK, _BLOCK
+        )
         blocks = blocks.swapaxes(2, 3).reshape(-1, _BLOCK**2)
         filled = blocks[blocks.any(axis=1)]
         if len(filled) <= len(blocks) / 2:  # the background is cut off at black
@@ -108,7 +110,7 @@ _surveys: WeakKeyDictionary[Segmented, Survey | None] = WeakKeyDictionary()
 
 
 def survey_of(segmented: Segmented) -> Survey | None:
-    """The survey, made once. None for boundaries that are measured in Python on a blank stand-in for a scan."""
+    """The survey, made once. None if Python code measures bare boundaries on a blank stand-in scan."""
     if segmented not in _surveys:
         survey = _survey(segmented.scan)
         _surveys[segmented] = survey if segmented.sources or survey.image.any() else None

@@ -1,6 +1,6 @@
 """How many sound, spoiled and diseased scans each quality check flags, and what the checks cost.
 
-    OCTFRAME_DATA=DIR python tests/benchmarks/quality.py [sound] [spoiled] [diseased] [time]
+OCTFRAME_DATA=DIR python tests/benchmarks/quality.py [sound] [spoiled] [diseased] [time]
 """
 
 import csv
@@ -35,7 +35,9 @@ def sound():
         "vol": [read_scan(path) for path in sorted(DATA.glob("vol/*.vol"))],
         "wild/normal": [read_scan(path) for path in sorted(DATA.glob("wild/normal/*"))],
         "volume": [read_scan(DATA / "volume", axial_um=3.87, lateral_um=5.8, bscan_um=123, eye="OD")],
-        "generated": [generate_eye(k, bscans=25, depth=320, ascans=256, eye=("OD", "OS")[k % 2]).scan for k in range(5)],
+        "generated": [
+            generate_eye(k, bscans=25, depth=320, ascans=256, eye=("OD", "OS")[k % 2]).scan for k in range(5)
+        ],
     }
     return {name: [segment(scan) for scan in some] for name, some in scans.items()}
 
@@ -84,13 +86,17 @@ def diseased_scans():
     print("| Scans | Count | `ok` without findings | `ok` with findings | `review` |")
     for kind in ("normal", "amd", "csr", "dr", "mh"):
         results = [segment(path) for path in sorted(DATA.glob(f"wild/{kind}/*"))]
-        counts = Counter((result.status, result.status == "ok" and bool(result.findings)) for result in results)
-        print(f"| wild/{kind} | {len(results)} | {counts['ok', False]} | {counts['ok', True]} | {counts['review', False]} |")
+        ok = [result for result in results if result.status == "ok"]
+        found = sum(bool(result.findings) for result in ok)
+        print(f"| wild/{kind} | {len(results)} | {len(ok) - found} | {found} | {len(results) - len(ok)} |")
     folder, counts = DATA / "kermany-lesions", Counter()
     with (folder / "dataset.csv").open() as file:
         for row in csv.DictReader(file):
             result = segment(read_scan(folder / row["scan"], axial_um=float(row["axial_um"])))
-            counts[result.status, bool(wrong_bm(result, octframe.read_regions(folder / row["regions"], result.scan.shape)))] += 1
+            counts[
+                result.status,
+                bool(wrong_bm(result, octframe.read_regions(folder / row["regions"], result.scan.shape))),
+            ] += 1
     print("kermany-lesions by status, and by whether BM is wrong:", dict(counts))
 
 
@@ -106,7 +112,7 @@ def cost():
         np.sqrt(np.sqrt(found.scan.image))
         times.append((middle - start, time.process_time() - middle))
     checks, baseline = np.min(times, axis=0)
-    print(f"all checks on 49 x 496 x 1024: {checks * 1000:.0f} ms, {checks / baseline:.1f} times its fourth root")
+    print(f"49 x 496 x 1024: {checks * 1000:.0f} ms, {checks / baseline:.1f} times its fourth root")
 
 
 if __name__ == "__main__":

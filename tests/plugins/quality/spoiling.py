@@ -146,11 +146,15 @@ def all_moved(sound, random):
 
 
 def ilm_moved(sound, random):
-    return drawn(outer(sound), {"ILM": stretch(sound, random, random.choice((-1, 1)) * random.uniform(10, 25))})
+    return drawn(
+        outer(sound), {"ILM": stretch(sound, random, random.choice((-1, 1)) * random.uniform(10, 25))}
+    )
 
 
 def bm_moved(sound, random):
-    return drawn(outer(sound), {"BM": stretch(sound, random, random.choice((-1, 1)) * random.uniform(10, 25))})
+    return drawn(
+        outer(sound), {"BM": stretch(sound, random, random.choice((-1, 1)) * random.uniform(10, 25))}
+    )
 
 
 def rnfl_moved(sound, random):

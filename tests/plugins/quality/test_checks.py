@@ -1,0 +1,232 @@
+"""Each fault is flagged by its own check, and marks only the values that it touches."""
+
+import attrs
+import numpy as np
+import pytest
+
+import octframe
+from octframe import Boundaries, Segmented, Source, load_analysis, measure_scan, read_scan, segment
+from octframe.measure.measuring import analyse
+from octframe.synthetic import Anatomy, generate_eye
+from plugins.quality import spoiling
+from plugins.quality.spoiling import LINES, SCANS, VOLUMES
+
+
+def segmented(scan):
+    result = segment(scan)
+    assert result.status == "ok", result.doubts
+    return attrs.evolve(result, fovea=result.measured.fovea)
+
+
+@pytest.fixture(scope="module")
+def line():
+    return segmented(generate_eye(1, ascans=384).scan)
+
+
+@pytest.fixture(scope="module")
+def eye():
+    return generate_eye(2, bscans=25, depth=256, ascans=160)
+
+
+@pytest.fixture(scope="module")
+def volume(eye):
+    return segmented(eye.scan)
+
+
+def checks(measured):
+    return {reason.check for reason in measured.reasons}
+
+
+def text_of(measured, check):
+    return next(reason.text for reason in measured.reasons if reason.check == check)
+
+
+def marked(measured, layer="retina"):
+    return {row.region for row in measured.rows if row.layer == layer and row.status == "review"}
+
+
+def modelled(eye, depths=None, confidence=None):
+    """The true lines as a sure model would give them, but for some changes."""
+    sure = {name: np.full(eye.truth.shape, 0.9) for name in eye.truth}
+    lines = Boundaries({**eye.truth.depths, **(depths or {})}, sure | (confidence or {}))
+    return Segmented(eye.scan, lines, sources=dict.fromkeys(lines, Source("model", 0.6, 0.5)))
+
+
+@pytest.mark.parametrize("fault", SCANS)
+def test_a_spoiled_line_is_flagged(line, fault):
+    spoil, check = SCANS[fault]
+    measured = segment(spoil(line, np.random.default_rng(0))).measured
+    assert check in checks(measured), measured.doubts
+    assert marked(measured)
+
+
+@pytest.mark.parametrize("fault", VOLUMES)
+def test_a_spoiled_volume_is_flagged(volume, fault):
+    spoil, check = VOLUMES[fault]
+    measured = segment(spoil(volume, np.random.default_rng(0))).measured
+    assert check in checks(measured), measured.doubts
+    assert "etdrs" in marked(measured)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("fault", LINES)
+def test_lines_that_miss_the_image_are_flagged(line, fault, seed):
+    spoil, check = LINES[fault]
+    assert check in checks(analyse(spoil(line, np.random.default_rng(seed)), load_analysis()))
+
+
+@pytest.mark.parametrize("lesions", ["drusen", "amd", "csr", "oedema", "hole", "atrophy"])
+@pytest.mark.parametrize("seed", range(3))
+def test_disease_with_the_right_lines_is_no_fault(lesions, seed):
+    eye = generate_eye(seed, ascans=256, lesions=lesions)
+    assert not measure_scan(eye.scan, eye.truth, regions=eye.regions).doubts
+
+
+def test_a_lesion_in_a_volume_is_no_motion():
+    eye = generate_eye(1, bscans=25, ascans=128, lesions="amd")
+    assert not measure_scan(eye.scan, eye.truth, regions=eye.regions).doubts
+
+
+def test_a_reason_says_what_where_and_against_which_threshold(eye):
+    image = eye.scan.image.copy()
+    image[17:22, :, 70:90] *= 0.25
+    measured = measure_scan(attrs.evolve(eye.scan, image=image), eye.truth)
+    assert measured.doubts[0] == (
+        "a shadow hides the retina in B-scan 17, A-scans 70 to 89 (under 33% of the usual brightness), "
+        "and also in B-scan 18, 19, 20, 21"
+    )
+    assert (measured.reasons[0].bscan, measured.reasons[0].ascan) == (17, 80)
+    assert "outer-superior" in marked(measured)
+    assert not marked(measured) & {"central", "inner-inferior", "outer-inferior", "outer-nasal", "subfoveal"}
+
+
+def test_an_unsure_stretch_marks_the_layers_and_sectors_that_rest_on_it(eye):
+    unsure = np.full(eye.truth.shape, 0.9)
+    unsure[2:7, 60:100] = 0.05
+    measured = analyse(modelled(eye, confidence={"ILM": unsure}), load_analysis())
+    assert "outer-inferior" in marked(measured) & marked(measured, "RNFL")
+    assert not marked(measured) & {"central", "outer-superior"}
+    assert not marked(measured, "GCIPL") and not marked(measured, "choroid")
+
+
+def test_a_doubt_about_the_choroid_leaves_the_retina_usable(eye):
+    measured = analyse(modelled(eye, confidence={"CSI": np.full(eye.truth.shape, 0.2)}), load_analysis())
+    assert measured.doubts[0].startswith("low confidence (0.20) for CSI")
+    assert {row.layer for row in measured.rows if row.status == "review"} == {"choroid"}
+
+
+def test_a_gap_in_the_ilm_marks_a_line():
+    eye = generate_eye(0, depth=256, ascans=128)
+    gap = np.where(np.abs(np.arange(128) - 30) < 5, np.nan, eye.truth["ILM"])
+    measured = analyse(modelled(eye, {"ILM": gap}), load_analysis())
+    assert text_of(measured, "gaps") == "ILM has a gap in A-scans 26 to 34 (over 150 um wide)"
+    assert "all" in marked(measured) and "subfoveal" not in marked(measured)
+
+
+def test_empty_sectors_are_marked_and_the_covered_ones_are_not(eye):
+    measured = measure_scan(eye.scan.take(slice(5, 20)), eye.truth.take(slice(5, 20)))
+    assert checks(measured) == {"coverage"} and len(measured.doubts) == 1
+    assert marked(measured) >= {"outer-superior", "outer-inferior", "etdrs"}
+    assert not marked(measured) & {"central", "inner-superior", "inner-inferior"}
+
+
+def test_a_grid_without_a_pit_is_marked():
+    eye = generate_eye(bscans=13, depth=256, ascans=64, anatomy=Anatomy(fovea_um=(0, 6000), bm_um=600))
+    measured = measure_scan(eye.scan, eye.truth)
+    assert "no foveal pit" in text_of(measured, "centring")
+    assert "central" in marked(measured) and "all" not in marked(measured)
+
+
+def test_a_radial_scan_must_turn_around_the_fovea_and_agree_at_its_centre():
+    small = {"bscans": 12, "depth": 256, "ascans": 128, "pattern": "radial"}
+    beside = generate_eye(anatomy=Anatomy(fovea_um=(600, 0), bm_um=600), **small)
+    assert "centring" in checks(measure_scan(beside.scan, beside.truth))
+    eye = generate_eye(anatomy=Anatomy(bm_um=600), **small)
+    assert not measure_scan(eye.scan, eye.truth).doubts
+    moved = np.arange(12)[:, None] == 3
+    lines = Boundaries({name: np.where(moved, beside.truth[name], eye.truth[name]) for name in eye.truth})
+    scan = attrs.evolve(eye.scan, image=np.where(moved[..., None], beside.scan.image, eye.scan.image))
+    assert "B-scan 3" in text_of(measure_scan(scan, lines), "motion")
+
+
+def test_the_wrong_eye_marks_only_values_with_a_side(eye):
+    measured = measure_scan(attrs.evolve(eye.scan, eye="OS"), eye.truth)
+    assert "stated as OS" in text_of(measured, "laterality")
+    assert {"inner-nasal", "outer-temporal"} <= marked(measured)
+    assert not marked(measured) & {"central", "etdrs", "outer-superior"}
+
+
+def test_a_readers_warning_is_a_reason(line):
+    measured = measure_scan(attrs.evolve(line.scan, warnings=["the file ends early"]), line.boundaries)
+    assert measured.doubts == ("the file ends early",)
+    assert {row.status for row in measured.rows} == {"review"}
+
+
+def test_sides_that_were_only_assumed_are_marked_so_without_a_review(eye):
+    def assumed(scan):
+        measured = measure_scan(scan, eye.truth)
+        assert measured.status == "ok"
+        return {row.region for row in measured.rows if "superior and inferior assumed" in row.settings}
+
+    assert not assumed(eye.scan)
+    for change in ({"positions": None}, {"origins": {"positions": "assumed"}}):
+        regions = assumed(attrs.evolve(eye.scan, **change))
+        assert {"inner-superior", "outer-inferior"} <= regions and not regions & {"central", "inner-nasal"}
+
+
+def test_thresholds_are_set_in_yaml(tmp_path, line):
+    (settings := tmp_path / "settings.yaml").write_text("octframe: 1\nchecks: [{use: signal, device_db: 25}]")
+    scan = attrs.evolve(line.scan, quality=20)
+    assert not measure_scan(scan, line.boundaries).doubts
+    assert measure_scan(scan, line.boundaries, settings=settings).doubts == (
+        "the signal is weak: the device gives a quality of 20 dB (over 25 is needed)",
+    )
+
+
+def test_another_makers_score_is_not_taken_for_decibels(line):
+    assert not measure_scan(attrs.evolve(line.scan, quality=9, device="Zeiss Cirrus"), line.boundaries).doubts
+
+
+def test_the_estimate_falls_by_the_decibels_that_the_light_does(line):
+    def signal(gain):
+        scan = spoiling.dimmed(line, np.random.default_rng(0), gain ** (1 / 4))
+        return measure_scan(scan, line.boundaries).value("scan", "all", "signal")
+
+    assert signal(1) - signal(0.1) == pytest.approx(10, abs=1.5)
+
+
+def test_black_on_white_and_white_wedges_are_no_fault(line):
+    wedged = line.scan.image.copy()
+    wedged[:, np.arange(496)[:, None] < np.linspace(60, 0, 384)] = 1
+    for image in (1 - line.scan.image, wedged):
+        assert not measure_scan(attrs.evolve(line.scan, image=image), line.boundaries).doubts
+
+
+def test_the_estimate_is_near_the_devices_own_score(data):
+    for path in data.glob("vol/line*.vol"):
+        scan = read_scan(path)
+        assert measure_scan(scan, scan.device_layers).value("scan", "all", "signal") == pytest.approx(
+            scan.quality, abs=5
+        )
+
+
+def test_a_folded_circle_with_the_devices_lines_is_flagged(data):
+    scan = read_scan(data / "vol/circle01.vol")
+    assert not measure_scan(scan, scan.device_layers).doubts
+    fold = int(np.nanmedian(scan.device_layers["ILM"])) + 30
+    image = np.roll(scan.image, -fold, axis=1)
+    image[:, :fold] = np.maximum(image[:, :fold], scan.image[:, :fold][:, ::-1])
+    measured = measure_scan(attrs.evolve(scan, image=image), scan.device_layers)
+    assert "fit" in checks(measured) and "all" in marked(measured, "RNFL")
+
+
+def test_real_folded_scans_are_flagged(data):
+    for name in ("disc_eval10_06.png", "disc_train32_10.png"):
+        assert "frame" in checks(segment(data / "hard" / name).measured)
+
+
+def test_sound_real_scans_stay_ok(data):
+    scans = [example.scan for example in octframe.load_dataset(data / "tian/dataset.csv")]
+    scans += [*data.glob("vol/*.vol"), *data.glob("wild/normal/*")]
+    assert np.mean([segment(scan).status == "ok" for scan in scans]) >= 0.95
+    assert not segment(read_scan(data / "volume", axial_um=3.87, lateral_um=5.8, bscan_um=123)).doubts
