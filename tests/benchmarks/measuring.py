@@ -1,7 +1,8 @@
-"""How close measurements come to the truth of generated eyes, and what they and a report cost."""
+"""How close measurements come to the truth of generated eyes, and what they cost."""
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import attrs
@@ -10,9 +11,10 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from measure.maculae import PATTERNS, fovea_error, raster, sector_error, star, traced
-from octframe import limit_threads, measure_scan, segment
-from octframe.report.scan_page import scan_report
-from octframe.synthetic import Anatomy, generate_eye
+from octframe import Analysis, Segmented, limit_threads, load_analysis, measure_scan, segment
+from octframe.measure.grids import sector_names
+from octframe.measure.visits import compare_visits, summarise
+from octframe.synthetic import Anatomy, Lesion, generate_eye
 
 
 def sectors():
@@ -29,18 +31,39 @@ def sectors():
         print(f"  {name:14} {sector:5.2f} {fovea:4.0f}")
 
 
-def vascularity():
-    print("vascularity index of 20 eyes, minus the truth")
-    for tilt in (0, 0.15):
-        errors, agreement = [], []
-        for seed in range(20, 40):
-            eye = generate_eye(seed, anatomy=attrs.evolve(Anatomy.random(seed), tilt=(tilt, 0), bm_um=1000))
-            measured = measure_scan(eye.scan, eye.truth)
-            choroid, lumen = measured.vessels.choroid, measured.vessels.lumen
-            errors.append(measured.value("choroid", "all", "cvi") - eye.lumen[0][choroid].mean())
-            agreement.append((lumen == eye.lumen[0])[choroid].mean())
-        worst, right = np.abs(errors).max(), np.mean(agreement)
-        print(f"  slope {tilt}: mean {np.mean(errors):+.3f}, worst {worst:.3f}, pixels right {right:.0%}")
+def lesions():
+    errors = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        lesion = Lesion("PED", tuple(random.uniform(-1500, 1500, 2)), random.uniform(300, 1200), 120)
+        eye = generate_eye(seed, bscans=49, depth=320, ascans=128, lesions=[lesion])
+        volume = measure_scan(eye.scan, eye.truth, regions=eye.regions).value("PED", "etdrs", "volume")
+        errors.append(volume / (np.pi * lesion.radius_um**2 * lesion.height_um / 2e6) - 1)
+    print(f"volume of 10 detachments, 49 lines: worst error {np.abs(errors).max():.1%}")
+
+
+def visits(eyes=4):
+    print(f"{eyes} eyes scanned twice, shifted and turned: worst change in an ETDRS sector of any layer")
+    ends, worst = raster(49) * 3000 / 3300, {"true boundaries": [], "default model": []}
+    for seed in range(eyes):
+        random, anatomy = np.random.default_rng(seed), Anatomy.random(seed, "OS" if seed % 2 else "OD")
+        turn = random.uniform(-8, 8)
+        summaries = {name: [] for name in worst}
+        for index, true in enumerate(
+            (ends, raster(49, np.radians(turn)) * 3000 / 3300 + random.uniform(-300, 300, 2))
+        ):
+            eye = generate_eye(2 * seed + index, positions=true, anatomy=anatomy)
+            scan = attrs.evolve(eye.scan, positions=ends)
+            for name, found in zip(worst, (Segmented(scan, eye.truth), segment(scan)), strict=True):
+                summaries[name].append(summarise(found, measure_scan(scan, found.boundaries)))
+        for name, pair in summaries.items():
+            change = compare_visits(*pair)
+            rows = [
+                row for row in change.rows if row.measure == "thickness" and row.region in sector_names("OD")
+            ]
+            worst[name].append((max(abs(row.value) for row in rows), abs(change.turn_deg + turn)))
+    for name, errors in worst.items():
+        print("  {:16} {:.2f} um; error in the turn {:.2f} degrees".format(name, *np.max(errors, axis=0)))
 
 
 def best_of_three(work):
@@ -53,17 +76,17 @@ def best_of_three(work):
 
 
 def cost():
-    eye = generate_eye(bscans=49, ascans=1024)
+    eye = generate_eye(bscans=49, ascans=1024, lesions=[Lesion("SRF", radius_um=1800), Lesion("PED")])
     with limit_threads(1):
-        measuring, measured = best_of_three(lambda: measure_scan(eye.scan, eye.truth))
-        reporting, files = best_of_three(lambda: scan_report("eye", eye.scan, eye.truth, measured))
-        print(f"49 x 496 x 1024, ten boundaries, CPU: measure {measuring:.3f} s, report {reporting:.3f} s")
-        print(f"  the report has {sum(map(len, files.values())) / 1e6:.1f} MB")
-        segmenting, _ = best_of_three(lambda: segment(eye.scan))
-    print(f"  against segmenting: measure {measuring / segmenting:.2f}, report {reporting / segmenting:.2f}")
+        segmenting, found = best_of_three(lambda: segment(eye.scan))
+        print("49 x 496 x 1024 with fluid, CPU time and its share of segmenting")
+        for name, settings in (("measuring", Analysis(load_analysis().measurements)), ("with checks", None)):
+            seconds, measured = best_of_three(
+                partial(measure_scan, eye.scan, found.boundaries, regions=eye.regions, settings=settings)
+            )
+            print(f"  {name:12} {seconds:.3f} s, {seconds / segmenting:.2f}; {len(measured.rows)} rows")
 
 
 if __name__ == "__main__":
-    sectors()
-    vascularity()
-    cost()
+    for part in sys.argv[1:] or ("sectors", "lesions", "visits", "cost"):
+        globals()[part]()
