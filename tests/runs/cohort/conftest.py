@@ -31,6 +31,7 @@ def scripted(tmp_path, monkeypatch):
     (info / "entry_points.txt").write_text("[octframe]\nscripted = scripted_reader\n")
     shutil.copy(Path(__file__).with_name("scripted_reader.py"), site)
     monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "0")  # each process must set it itself; none runs a network
     registry()  # this process keeps the plugins that it has
     monkeypatch.syspath_prepend(site)  # for Dask's workers
 

@@ -1,7 +1,13 @@
-"""A plugin that reads `NAME.act` by doing what the file says. Its retina is as many rows as `ord(NAME)`."""
+"""A plugin that reads `NAME.act` by doing what the file says. Its retina is as many rows as `ord(NAME)`.
 
+It fails in a process in which onnxruntime would report its use.
+"""
+
+import ctypes
+import faulthandler
 import os
 import signal
+import sys
 import time
 
 import numpy as np
@@ -23,6 +29,10 @@ class ScriptedReader:
         first = not calls.exists()
         with calls.open("a") as file:
             print(os.getpid(), file=file)
+        assert os.environ["ORT_DISABLE_TELEMETRY"] == "1" and "onnxruntime" not in sys.modules
+        if action == "crash":
+            faulthandler.disable()
+            ctypes.string_at(0)
         if action == "die" or (action == "die once" and first):
             os.kill(os.getpid(), signal.SIGKILL)
         if action == "hang once" and first:

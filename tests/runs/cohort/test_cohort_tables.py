@@ -2,15 +2,17 @@ import gzip
 import subprocess
 import sys
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from octframe import InputError, OctframeError, export_results, segment, segment_cohort
+from octframe import Finding, Picture, Profile, Reason, InputError, OctframeError, export_results, segment, segment_cohort
 from octframe.synthetic import generate_eye, write_dataset, write_vol
 from running import octframe
 from runs.cohort.making import AXIAL_UM, command, contents, retina_rows, slab, summary, table
+from toys import registered
 
 
 @pytest.mark.usefixtures("no_processes")
@@ -90,12 +92,64 @@ def test_labels_are_measured_with_texture_and_the_given_settings(tmp_path, out):
     assert any(measure.startswith("mean-brightness") for _, measure in rows)
 
 
+@attrs.frozen
+class Steps:
+    name = "steps"
+
+    height: float = 1.0
+
+    def measure(self, segmented):
+        yield Profile("steps", {"ascan": np.arange(3), "height": np.full(3, self.height)}, "um")
+        yield Picture("red", np.full((4, 5, 3), (255, 0, 0), np.uint8))
+        yield Finding("staircase")
+
+
+@attrs.frozen
+class DoubtsRnfl:
+    name = "doubts-rnfl"
+
+    def check(self, segmented, rows):
+        yield Reason("the RNFL looks odd", layers="RNFL")
+
+
+@pytest.mark.usefixtures("no_processes")
+def test_settings_pick_plugins_whose_figures_findings_and_doubts_reach_the_results(tmp_path, out):
+    scan, settings = slab(tmp_path / "a.vol"), tmp_path / "settings.yaml"
+    settings.write_text("octframe: 1\nmeasurements: [{use: steps, height: 2}]\nchecks: [doubts-rnfl]\n")
+    with registered(Steps, DoubtsRnfl):
+        command("segment", scan, "-o", out, "--model", "device", "--settings", settings)
+        assert (out / "a/steps.csv").read_text().split() == ["ascan,height", "0,2", "1,2", "2,2"]
+        assert Image.open(out / "a/red.png").getpixel((0, 0)) == (255, 0, 0)
+        statuses = {(row["layer"] == "RNFL", row["status"]) for row in table(out / "measurements.csv")}
+        assert statuses == {(True, "review"), (False, "ok")}
+        [wide] = table(out / "wide.csv")
+        assert (wide["reason"], wide["findings"], wide["coverage"]) == ("the RNFL looks odd", "staircase", "1")
+        assert (wide["RNFL_all_thickness_um"], wide["retina_all_thickness_um"]) == ("", "240")
+        command("segment", scan, "-o", out, "--model", "device", "--settings", settings, "--keep-doubtful")
+        assert table(out / "wide.csv")[0]["RNFL_all_thickness_um"] == "40"
+    command("segment", scan, "-o", out, "--model", "device")
+    assert not (out / "a/steps.csv").exists() and not summary(out)["a"]["findings"]
+
+
+@pytest.mark.usefixtures("no_processes")
+def test_the_tables_say_where_superior_was_only_assumed(tmp_path, out):
+    slab(tmp_path / "a.vol", bscans=3)
+    np.save(tmp_path / "b.npy", np.zeros((3, 192, 64), np.uint8))
+    np.savez(tmp_path / "lines.npz", ILM=np.full((3, 64), 20), BM=np.full((3, 64), 80))
+    (tmp_path / "set.csv").write_text("scan,labels\na.vol,lines.npz\nb.npy,lines.npz\n")
+    segment_cohort(tmp_path / "set.csv", out, "labels", report=False)
+    for name in ("summary.csv", "wide.csv"):
+        assert [row["superior_from"] for row in table(out / name)] == ["file", "assumed"]
+
+
 def test_a_wrong_call_writes_nothing(tmp_path, out):
     scan = slab(tmp_path / "a.vol")
     assert "did you mean 'retina'" in octframe("segment", scan, "-o", out, "--model", "retnia", status=2)
     for setting in ("width=3000", "width_um=wide", "width_um=1.5"):
         with pytest.raises(OctframeError, match="width_um"):
             command("segment", scan, "-o", out, "--cvi", setting)
+    with pytest.raises(InputError, match="no column 'sex'"):
+        command("segment", scan, "-o", out, "--group", "sex")
     assert not out.exists()
 
 

@@ -17,6 +17,7 @@ from octframe import (
     read_scan,
     segment_cohort,
 )
+from octframe.api.registry import registry
 from octframe.pipeline.recipes import Review
 from octframe.runs.cohort.arrays import read_boundaries
 from octframe.synthetic import generate_eye, write_dataset, write_vol
@@ -182,6 +183,17 @@ def test_every_export_reads_back(tmp_path, out, seed):
         back = read_labels(out / f"eye{seed}" / name, (3, 256, 64))
         assert back.names == lines.names
         np.testing.assert_allclose(back.stack(), lines.stack(), atol=error)
+
+
+def test_height_maps_read_back_and_can_be_a_correction(scan, out):
+    lines = read_boundaries(out / "a")
+    export_results(out, forms="dicom")
+    np.testing.assert_array_equal(read_labels(out / "a/boundaries.dcm", (3, 192, 64)).stack(), lines.stack())
+    assert run(scan, out).unchanged and read_scan(out / "a/image.dcm").shape == (3, 192, 64)
+    deeper = Boundaries({**lines.depths, "BM": lines["BM"] + 5})
+    registry().label_readers["dicom"].write_labels(out / "a", read_scan(scan), deeper)
+    run(scan, out)
+    assert retina_rows(out) == {"a": 65}
 
 
 @pytest.mark.parametrize("turn", ["usual", "reversed", "vertical"])

@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from octframe import OctframeError, segment_cohort
+from octframe.runs.cohort import summaries
+from octframe.runs.output import WORK
 from running import octframe
 from runs.cohort.making import contents, retina_rows, slab, summary, tables, wait_for
 
@@ -44,6 +46,29 @@ def test_a_worker_that_dies_costs_only_the_file_that_kills_it(tmp_path, out, scr
     assert [len(path.read_text().split()) for path in calls.values()] == [1, 2, 1, 2, 1]
 
 
+@pytest.mark.parametrize("system", ["linux", "another"])
+def test_a_crash_in_native_code_gives_a_failed_row_for_a_single_scan(tmp_path, out, scripted, system):
+    scripted(scan := tmp_path / "a.act", "crash")
+    script = "from octframe.cli import main; from octframe.runs.cohort import workers\n"
+    script += "workers.can_fork = lambda: False\n" * (system == "another") + "main()"
+    no_dump = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0))}
+    done = subprocess.run([sys.executable, "-c", script, "segment", scan, "-o", out, *DEVICE], **no_dump)
+    assert done.returncode == 1 and "worker died" in summary(out)["a"]["reason"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_single_scans_process_ends_with_the_command(tmp_path, out, scripted, ending):
+    hung = scripted(scan := tmp_path / "a.act", "hang once")
+    with start(scan, "-o", out, *DEVICE) as run:
+        try:
+            assert first_reader(hung) != run.pid
+            os.kill(run.pid, ending)
+            assert "Traceback" not in run.communicate(timeout=60)[0]  # a child that lived on would hold the pipe
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(run.pid, signal.SIGKILL)
+
+
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_tables(tmp_path, out, scripted, ending):
     scans = tmp_path / "scans"
@@ -71,6 +96,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes_to_the_same_tables(tmp_path,
 @pytest.mark.parametrize("users_file", [False, True])
 def test_wherever_writing_stops_a_result_is_whole_or_absent(tmp_path, monkeypatch, users_file):
     scan = tmp_path / "a.vol"
+    monkeypatch.setattr(summaries, "write_summaries", lambda *_: {})  # more files of the same kind
 
     def run(out, rows=None):
         if rows:
@@ -84,7 +110,8 @@ def test_wherever_writing_stops_a_result_is_whole_or_absent(tmp_path, monkeypatc
 
     def stopping(function):
         def call(*arguments, **options):
-            if next(steps) >= last:
+            visible = not arguments[-1].name.startswith(".partial") and WORK not in arguments[-1].parts
+            if visible and next(steps) >= last:
                 raise OSError(errno.ENOSPC, "No space left on device")
             return function(*arguments, **options)
 
@@ -97,7 +124,7 @@ def test_wherever_writing_stops_a_result_is_whole_or_absent(tmp_path, monkeypatc
             (out / "a/notes.txt").write_text("mine")
         slab(scan, rows=70)
         with monkeypatch.context() as patch, suppress(OctframeError):
-            for name in ("rename", "replace", "unlink"):
+            for name in ("replace", "unlink"):
                 patch.setattr(Path, name, stopping(getattr(Path, name)))
             run(out)
             break

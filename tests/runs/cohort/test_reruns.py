@@ -9,7 +9,10 @@ from PIL import Image
 from octframe import InputError, OctframeError, Vascularity, load_model, save_model, segment_cohort
 from octframe.runs.cohort import jobs
 from octframe.runs.output import output_folder
-from runs.cohort.making import contents, retina_rows, slab, summary, tables
+from octframe.runs.cohort.records import read_result
+from octframe.synthetic import write_dataset
+from running import octframe
+from runs.cohort.making import command, contents, retina_rows, slab, summary, tables
 
 pytestmark = pytest.mark.usefixtures("no_processes")
 
@@ -122,6 +125,56 @@ def test_files_of_the_users_are_never_replaced(tmp_path, out):
     assert cohort.edited[0].read_text() == f"scan\n{scan}\n" and "in the way" in cohort.scans[0].reason
     assert (tmp_path / "summary.csv").read_text() == (out / "a/overlay.png").read_text() == "mine"
     assert not (out / "a/boundaries.npz").exists()
+
+
+def test_an_annotated_picture_is_kept_beside_the_new_one(tmp_path, out):
+    run(slab(tmp_path / "a.vol"), out, report=True)
+    (out / "a/overlay.png").write_text("with my arrows")
+    [kept] = run(slab(tmp_path / "a.vol", rows=70), out, report=True).edited
+    assert kept.read_text() == "with my arrows" and Image.open(out / "a/overlay.png").width == 64
+
+
+def test_maps_leave_the_users_picture_alone(tmp_path, out):
+    scan = slab(tmp_path / "a.vol")
+    (tmp_path / "maps.png").write_text("mine")
+    with pytest.raises(InputError, match="not from this command"):
+        command("maps", scan, "-o", tmp_path)
+    command("maps", scan, "-o", out)
+    (out / "maps.png").write_text("annotated")
+    assert "maps-edited-" in command("maps", scan, "-o", out)
+    assert [path.read_text() for path in (tmp_path / "maps.png", *out.glob("*-edited-*"))] == ["mine", "annotated"]
+
+
+def test_a_changed_legend_that_the_data_set_does_not_name_is_noticed(tmp_path, out):
+    slab(tmp_path / "a.vol")
+    mask = np.zeros((192, 64), np.uint8)
+    mask[20:80], mask[80:110] = 1, 2
+    Image.fromarray(mask).save(tmp_path / "mask.png")
+    (tmp_path / "set.csv").write_text("scan,labels\na.vol,mask.png\n")
+    for second, rows in (("choroid", 60), ("retina", 90)):
+        (tmp_path / "legend.csv").write_text(f"value,layer\n1,retina\n2,{second}\n")
+        segment_cohort(tmp_path / "set.csv", out, "labels", report=False)
+        assert retina_rows(out) == {"a": rows}
+
+
+def test_an_edited_reader_plugin_is_noticed(tmp_path, out, scripted):
+    scripted(scan := tmp_path / "a.act", "read")
+    octframe("segment", scan, "-o", out, "--model", "device", "--no-report")
+    plugin = tmp_path / "site/scripted_reader.py"
+    plugin.write_text(plugin.read_text().replace("5 + ord(path.stem)", "50"))
+    octframe("segment", scan, "-o", out, "--model", "device", "--no-report")
+    assert retina_rows(out) == {"a": 45}
+
+
+def test_measuring_again_keeps_regions_and_what_their_sources_expect(tmp_path, out, monkeypatch):
+    dataset = write_dataset(tmp_path, subjects=1, ascans=128, lesions="csr")
+    segment_cohort(dataset, out, "labels", "retina", report=False)
+    first, arrays = tables(out), (out / "eye0/regions.npz").read_bytes()
+    monkeypatch.setattr(jobs, "_segment", None)
+    assert not segment_cohort(dataset, out, "labels", "retina").unchanged
+    assert tables(out) == first and (out / "eye0/regions.npz").read_bytes() == arrays
+    sources = read_result(out / "eye0").sources
+    assert "SRF" in summary(out)["eye0"]["findings"] and sources["SRF"].kind == "labels"
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path, out):
