@@ -8,7 +8,17 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from octframe import Finding, Picture, Profile, Reason, InputError, OctframeError, export_results, segment, segment_cohort
+from octframe import (
+    Finding,
+    InputError,
+    OctframeError,
+    Picture,
+    Profile,
+    Reason,
+    export_results,
+    segment,
+    segment_cohort,
+)
 from octframe.synthetic import generate_eye, write_dataset, write_vol
 from running import octframe
 from runs.cohort.making import AXIAL_UM, command, contents, retina_rows, slab, summary, table
@@ -123,7 +133,11 @@ def test_settings_pick_plugins_whose_figures_findings_and_doubts_reach_the_resul
         statuses = {(row["layer"] == "RNFL", row["status"]) for row in table(out / "measurements.csv")}
         assert statuses == {(True, "review"), (False, "ok")}
         [wide] = table(out / "wide.csv")
-        assert (wide["reason"], wide["findings"], wide["coverage"]) == ("the RNFL looks odd", "staircase", "1")
+        assert (wide["reason"], wide["findings"], wide["coverage"]) == (
+            "the RNFL looks odd",
+            "staircase",
+            "1",
+        )
         assert (wide["RNFL_all_thickness_um"], wide["retina_all_thickness_um"]) == ("", "240")
         command("segment", scan, "-o", out, "--model", "device", "--settings", settings, "--keep-doubtful")
         assert table(out / "wide.csv")[0]["RNFL_all_thickness_um"] == "40"

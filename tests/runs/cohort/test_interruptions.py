@@ -63,7 +63,9 @@ def test_a_single_scans_process_ends_with_the_command(tmp_path, out, scripted, e
         try:
             assert first_reader(hung) != run.pid
             os.kill(run.pid, ending)
-            assert "Traceback" not in run.communicate(timeout=60)[0]  # a child that lived on would hold the pipe
+            assert (
+                "Traceback" not in run.communicate(timeout=60)[0]
+            )  # a child that lived on would hold the pipe
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(run.pid, signal.SIGKILL)

@@ -8,8 +8,8 @@ from PIL import Image
 
 from octframe import InputError, OctframeError, Vascularity, load_model, save_model, segment_cohort
 from octframe.runs.cohort import jobs
-from octframe.runs.output import output_folder
 from octframe.runs.cohort.records import read_result
+from octframe.runs.output import output_folder
 from octframe.synthetic import write_dataset
 from running import octframe
 from runs.cohort.making import command, contents, retina_rows, slab, summary, tables
@@ -142,7 +142,10 @@ def test_maps_leave_the_users_picture_alone(tmp_path, out):
     command("maps", scan, "-o", out)
     (out / "maps.png").write_text("annotated")
     assert "maps-edited-" in command("maps", scan, "-o", out)
-    assert [path.read_text() for path in (tmp_path / "maps.png", *out.glob("*-edited-*"))] == ["mine", "annotated"]
+    assert [path.read_text() for path in (tmp_path / "maps.png", *out.glob("*-edited-*"))] == [
+        "mine",
+        "annotated",
+    ]
 
 
 def test_a_changed_legend_that_the_data_set_does_not_name_is_noticed(tmp_path, out):
