@@ -30,7 +30,21 @@ _SCALARS = {
 
 
 def parameter(default: T, help: str, *, min: float | None = None, max: float | None = None) -> T:
-    """A field of a stage. `min` and `max` are inclusive, and apply to each number of a tuple."""
+    """A field of a stage, which users set in YAML.
+
+    Args:
+        default: The value if the YAML gives none.
+        help: One sentence for `octframe stages`.
+        min, max: Inclusive limits. They apply to each number of a tuple.
+
+    Example:
+        >>> @attrs.frozen
+        ... class Blur:
+        ...     sigma_um: float = parameter(10.0, "The width of the filter.", min=0)
+        >>> Blur(-1)
+        Traceback (most recent call last):
+        ValueError: 'sigma_um' must be at least 0, not -1
+    """
 
     def in_range(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
         for number in value if isinstance(value, tuple) else (value,):

@@ -104,9 +104,12 @@ class Registry:
 
     def catalogue_of(self, kind: type) -> Catalogue[type]:
         """The catalogue that has the classes of a protocol."""
-        return {Measurer: self.measurements, QualityCheck: self.checks, Metric: self.metrics}.get(
-            kind, self.stages
-        )
+        own: dict[type, Catalogue[type]] = {
+            Measurer: self.measurements,
+            QualityCheck: self.checks,
+            Metric: self.metrics,
+        }
+        return own.get(kind, self.stages)
 
 
 def kinds_of(cls: type) -> tuple[type, ...]:

@@ -56,7 +56,18 @@ def suggest(name: object, known: Iterable[str]) -> str:
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import a module that comes with one of octframe's extras, or say how to install it."""
+    """Import a module that comes with one of octframe's extras, or say how to install it.
+
+    Args:
+        module: The name to import.
+        extra: The extra that installs it.
+        purpose: What needs it, for the start of the message.
+
+    Example:
+        ```python
+        torch = import_extra("torch", "train", "Training a network")
+        ```
+    """
     try:
         return import_module(module)
     except ImportError as error:

@@ -35,5 +35,14 @@ class _Compiled:
 
 
 def compiled(function: F) -> F:
-    """Compile `function` on first use, cached on disk. It releases the GIL and checks no index."""
+    """Compile `function` on first use, cached on disk. It releases the GIL and checks no index.
+
+    Example:
+        ```python
+        @compiled
+        def running_sum(values):
+            for index in range(1, len(values)):
+                values[index] += values[index - 1]
+        ```
+    """
     return cast(F, _Compiled(function))

@@ -20,13 +20,24 @@ def _cores() -> int:
 
 
 def thread_count() -> int:
-    """How many threads the calling code may use."""
+    """How many threads the calling code may use.
+
+    Example:
+        >>> thread_count() >= 1
+        True
+    """
     return _limit.get() or _cores()
 
 
 @contextmanager
 def limit_threads(count: int | None) -> Iterator[None]:
-    """Let the block use `count` threads. None leaves the budget as it is."""
+    """Let the block use `count` threads. None leaves the budget as it is.
+
+    Example:
+        >>> with limit_threads(3):
+        ...     thread_count()
+        3
+    """
     token = _limit.set(count or _limit.get())
     try:
         yield
@@ -35,7 +46,12 @@ def limit_threads(count: int | None) -> Iterator[None]:
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """`[function(item) for item in items]`, spread over the budget, which the workers then share."""
+    """`[function(item) for item in items]`, spread over the budget, which the workers then share.
+
+    Example:
+        >>> thread_map(abs, [-1, 2])
+        [1, 2]
+    """
     jobs = list(items)
     budget = thread_count()
     workers = min(budget, len(jobs))

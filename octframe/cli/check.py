@@ -88,8 +88,10 @@ def _settings(source: str) -> str:
     from octframe.pipeline.definition import FORMAT
 
     analysis = load_analysis(source)
-    running = {each.name for each in (*analysis.measurements, *analysis.checks)}
-    usual = load_analysis()
-    without = [each.name for each in (*usual.measurements, *usual.checks) if each.name not in running]
+    usual, running = (
+        [each.name for each in chosen.measurements] + [each.name for each in chosen.checks]
+        for chosen in (load_analysis(), analysis)
+    )
+    without = [name for name in usual if name not in running]
     filled = {"octframe": FORMAT, **analysis.to_dict(), "without": without}
     return yaml.safe_dump(filled, sort_keys=False, default_flow_style=None, allow_unicode=True)

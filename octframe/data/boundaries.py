@@ -118,7 +118,7 @@ class Boundaries:
 
 
 def layers_between(names: Iterable[str]) -> dict[str, tuple[str, str]]:
-    """Name the layer between each two successive boundaries, and `retina` from ILM to BM.
+    """Name the layer between each two successive boundary `names`, and `retina` from ILM to BM.
 
     Where standard boundaries are missing, the layers that merge are joined: `ONL+IS`.
     Between other boundaries the layer is `upper to lower`.

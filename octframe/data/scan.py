@@ -1,6 +1,6 @@
 """A scan, with the facts that its file states about it, and a labelled example."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal
 
@@ -40,6 +40,14 @@ def _positions(values: ArrayLike | None) -> NDArray[np.float64] | None:
 
 
 _spacing: Any = attrs.validators.optional([attrs.validators.gt(0), attrs.validators.lt(np.inf)])
+
+
+def _circles(values: Iterable[Circle]) -> tuple[Circle, ...]:
+    return tuple(values)
+
+
+def _texts(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(values)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -87,13 +95,13 @@ class Scan:
     origins: Mapping[str, str] = attrs.field(factory=dict)
     landmarks: Boundaries = attrs.Factory(Boundaries)
     device: str | None = attrs.field(default=None, kw_only=True)
-    circles: tuple[Circle, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    circles: tuple[Circle, ...] = attrs.field(default=(), converter=_circles, kw_only=True)
     lateral_deg: float | None = attrs.field(default=None, validator=_spacing, kw_only=True)
     bscan_deg: float | None = attrs.field(default=None, validator=_spacing, kw_only=True)
     axial_length_mm: float | None = attrs.field(default=None, validator=_spacing, kw_only=True)
     fundus: Fundus | None = attrs.field(default=None, kw_only=True)
     frame: tuple[int, int, int, int] | None = attrs.field(default=None, kw_only=True)
-    warnings: tuple[str, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    warnings: tuple[str, ...] = attrs.field(default=(), converter=_texts, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         bscans, _, ascans = self.shape

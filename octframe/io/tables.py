@@ -183,7 +183,7 @@ def write_table(path: PathLike, header: Iterable[str], rows: Iterable[Iterable[A
     formula gets an apostrophe in front. A table that is not plain ASCII starts with a byte order mark,
     without which Excel would garble it.
     """
-    with replacing(path) as partial, SpooledTemporaryFile(2**24, dir=partial.parent) as body:
+    with replacing(path) as partial, SpooledTemporaryFile(2**24, dir=str(partial.parent)) as body:
         text, plain = StringIO(newline=""), True
         writer, lines = csv.writer(text), chain([header], rows)
         while batch := list(islice(lines, 1000)):

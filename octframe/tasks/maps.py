@@ -1,6 +1,7 @@
 """The probability maps of a preprocessed scan: features, and the classifier's answer to them."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -49,7 +50,9 @@ def _as_maps(model: Model, features: dict[str, Floats], shape: tuple[int, ...]) 
     if not model.steps["features"]:
         return Maps(np.zeros((0, *shape), np.float32), model.boundaries)
     named = {name.partition("/")[2]: values for name, values in features.items()}
-    target = model.pipeline.sampling.target if model.boundaries else "boundaries"
+    target: Literal["boundaries", "layers"] = (
+        model.pipeline.sampling.target if model.boundaries else "boundaries"
+    )
     classes: Sequence[str] = model.classes if target == "layers" else model.boundaries
     if missing := [name for name in (*classes, *model.regions) if name not in named]:
         raise ModelError(
