@@ -115,6 +115,7 @@ from .runs.evaluation.run import compare_methods as compare_methods
 from .runs.evaluation.run import evaluate as evaluate
 from .runs.reviewing import make_dataset as make_dataset
 from .runs.study.loading import load_study as load_study
+from .runs.study.nnunet import export_nnunet as export_nnunet
 from .runs.study.run import run_study as run_study
 from .tasks.segmentation import probability_maps as probability_maps
 from .tasks.training import train as train

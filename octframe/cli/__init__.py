@@ -12,7 +12,7 @@ from octframe.cli.console import say
 
 COMMANDS = (
     *("demo", "segment", "review", "dataset", "export", "maps", "train", "evaluate", "study"),
-    *("inspect", "stages", "check", "new-plugin"),
+    *("export-nnunet", "inspect", "stages", "check", "new-plugin"),
 )
 
 app = typer.Typer(

@@ -102,6 +102,13 @@ class Examples(Sequence[Example]):
 
         return thread_map(attempt, range(len(self)))
 
+    def map(self, work: Callable[[Example], T], task: str, progress: Progress) -> list[T]:
+        """The same as `each`, but a scan that is unreadable is an error."""
+        answers = self.each(work, task, progress)
+        for failure in (answer for answer in answers if isinstance(answer, Failure)):
+            raise InputError(failure.reason)
+        return [answer for answer in answers if not isinstance(answer, Failure)]
+
     def _read(self, index: int) -> Example | Failure:
         try:
             return self[index]

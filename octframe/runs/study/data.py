@@ -1,6 +1,5 @@
 """The scans of a study: who trains and who tests in each fold, and the sets that variants are tested on."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import attrs
@@ -9,13 +8,13 @@ from octframe.api.stages import Progress
 from octframe.base.errors import InputError
 from octframe.pipeline.model import declared_subjects
 from octframe.pipeline.modelfile import load_model
-from octframe.runs.evaluation.examples import Examples, Failure
+from octframe.runs.evaluation.examples import Examples
 from octframe.runs.evaluation.judging import survey
 from octframe.runs.evaluation.methods import Method, Predictor
 from octframe.runs.evaluation.predictions import stem_of
 from octframe.runs.evaluation.tabular import some_subjects
 from octframe.runs.provenance import digest
-from octframe.runs.study.folds import Fold, assign_folds
+from octframe.runs.study.folds import Fold, assign_folds, without_copies
 from octframe.runs.study.perturbations import Perturbation
 from octframe.runs.study.plan import Study
 from octframe.tasks.overlap import ADVICE, Identity, shared_subjects, trained_subjects
@@ -87,7 +86,7 @@ def read_data(
         split: assign_folds(subjects, split, study.folds, study.seed) for split in splits
     }
     if "subjects" in folds:
-        folds["subjects"] = _without_copies(folds["subjects"], identities)
+        folds["subjects"] = without_copies(folds["subjects"], identities)
     _check_training(study, examples, folds)
     perturbed = [one for test in tests for one in (test, *map(test.perturbed, study.perturbations))]
     return StudyData(examples, folds, perturbed)
@@ -101,9 +100,7 @@ def _test_set(
     tested: Sequence[Examples],
     progress: Progress,
 ) -> tuple[TestSet, Sequence[Identity]]:
-    digests = examples.each(digest, "Reading", progress)
-    for failure in (one for one in digests if isinstance(one, Failure)):
-        raise InputError(failure.reason)
+    digests = examples.map(digest, "Reading", progress)
     methods = [method for method in study.methods if not method.model and examples in tested]
     found = survey(examples, [_placed(method, name, examples, tested).stored(examples) for method in methods])
     models = [
@@ -144,24 +141,6 @@ def _file_names(examples: Examples) -> set[str]:
         *(id.casefold() for id in examples.all_ids),
         *(stem_of(s.path) for s in examples.sources.values()),
     }
-
-
-def _without_copies(folds: Sequence[Fold], identities: Sequence[Identity]) -> list[Fold]:
-    """A B-scan that is listed under two subjects must not train the fold that tests it."""
-    owners = defaultdict(set)
-    for one in identities:
-        for bscan in one.bscans:
-            owners[bscan].add(one.subject)
-    groups = {frozenset(subjects) for subjects in owners.values() if len(subjects) > 1}
-    return [
-        attrs.evolve(
-            fold,
-            excluded=tuple(
-                sorted({s for group in groups if group & {*fold.tested} for s in group} - {*fold.tested})
-            ),
-        )
-        for fold in folds
-    ]
 
 
 def _check_training(study: Study, examples: Examples, folds: Mapping[str, Sequence[Fold]]) -> None:

@@ -1,5 +1,6 @@
 """Reading a study's design: fixed methods, seeds, learning curves, test sets and perturbations."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,8 @@ import attrs
 
 from octframe.api.parameters import INVALID, known_keys, structure
 from octframe.base.errors import OctframeError, counted
+from octframe.base.files import PathLike
+from octframe.data.scan import Example
 from octframe.pipeline.model import Model
 from octframe.runs.evaluation.methods import Method, load_method, with_own_names
 from octframe.runs.study.entries import Entries
@@ -17,6 +20,9 @@ from octframe.runs.study.plan import CURVE, Axis, Option
 
 MAX_SEEDS = 100
 MAX_PERTURBATIONS = 100
+
+Data = Sequence[Example] | PathLike
+OutsideSets = PathLike | Sequence[PathLike] | Mapping[str, Data]
 
 
 def read_methods(entries: Entries, folder: Path, taken: Iterable[str]) -> tuple[Method, ...]:
@@ -86,10 +92,17 @@ def read_tests(entries: Entries, folder: Path) -> dict[str, Path]:
             entries.problems.add(
                 place, f"there is no data set {value}; give its path from the study's folder"
             )
-    return name_tests(named)
+    return _named(named)
 
 
-def name_tests(tests: Sequence[tuple[str | None, Any]]) -> dict[str, Any]:
+def with_tests(own: Mapping[str, Path], further: OutsideSets) -> dict[str, Data]:
+    """A study's own test sets and further ones, by name."""
+    paths = [further] if isinstance(further, str | os.PathLike) else further
+    given = list(paths.items()) if isinstance(paths, Mapping) else [(None, path) for path in paths]
+    return _named([*own.items(), *given])
+
+
+def _named(tests: Sequence[tuple[str | None, Any]]) -> dict[str, Any]:
     """A data set without a label is named by its stem, or by its folder if the stem is `dataset`."""
     uses: Counter[str] = Counter()
     named = {}

@@ -1,5 +1,6 @@
 """Assigning subjects, or windows, to folds."""
 
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import attrs
@@ -9,6 +10,7 @@ from octframe.api.stages import Table
 from octframe.pipeline.model import Model
 from octframe.runs.study.plan import Split
 from octframe.tasks.learning import Trainer
+from octframe.tasks.overlap import Identity
 
 
 @attrs.frozen
@@ -52,6 +54,20 @@ def assign_folds(subjects: Collection[str], split: Split, count: int, seed: int)
     shuffled = [names[index] for index in np.random.default_rng(seed).permutation(len(names))]
     count = min(count, len(names))
     return [Fold(split, k + 1, count, seed, tuple(sorted(shuffled[k::count]))) for k in range(count)]
+
+
+def without_copies(folds: Sequence[Fold], identities: Sequence[Identity]) -> list[Fold]:
+    """A B-scan that is listed under two subjects must not train the fold that tests it."""
+    owners = defaultdict(set)
+    for one in identities:
+        for bscan in one.bscans:
+            owners[bscan].add(one.subject)
+    groups = {frozenset(subjects) for subjects in owners.values() if len(subjects) > 1}
+
+    def excluded(tested: set[str]) -> tuple[str, ...]:
+        return tuple(sorted({subject for group in groups if group & tested for subject in group} - tested))
+
+    return [attrs.evolve(fold, excluded=excluded(set(fold.tested))) for fold in folds]
 
 
 @attrs.define(kw_only=True)

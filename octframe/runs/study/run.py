@@ -1,8 +1,7 @@
 """`run_study`: from a study and its data sets to its results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib import import_module
-from os import PathLike as OsPathLike
 from typing import Any
 
 import attrs
@@ -10,13 +9,12 @@ import attrs
 from octframe.api.stages import Progress, no_progress
 from octframe.base.errors import InputError
 from octframe.base.files import PathLike
-from octframe.data.scan import Example
 from octframe.runs.evaluation.examples import load_examples
 from octframe.runs.evaluation.report import REPORT
 from octframe.runs.output import output_folder
 from octframe.runs.study.cache import Cache, Store
 from octframe.runs.study.data import read_data
-from octframe.runs.study.designs import name_tests
+from octframe.runs.study.designs import Data, OutsideSets, with_tests
 from octframe.runs.study.loading import load_study
 from octframe.runs.study.output import FILES, write_study
 from octframe.runs.study.plan import Study
@@ -26,15 +24,13 @@ from octframe.runs.study.running import Runner
 FINISHED = "finished"
 """The subfolder with each finished fold of a variant."""
 
-Data = Sequence[Example] | PathLike
-
 
 def run_study(
     study: Study | Mapping[str, Any] | PathLike,
     dataset: Data,
     out: PathLike,
     *,
-    test: PathLike | Sequence[PathLike] | Mapping[str, Data] = (),
+    test: OutsideSets = (),
     memory_gb: float = 2.0,
     progress: Progress = no_progress,
 ) -> StudyResult:
@@ -59,9 +55,7 @@ def run_study(
     from threadpoolctl import threadpool_limits
 
     plan, store = load_study(study), Store(int(memory_gb * 2**30))
-    paths = [test] if isinstance(test, str | OsPathLike) else test
-    given = list(paths.items()) if isinstance(paths, Mapping) else [(None, path) for path in paths]
-    sources = {"": dataset, **name_tests([*plan.tests.items(), *given])}
+    sources = {"": dataset, **with_tests(plan.tests, test)}
     outside = {name: attrs.evolve(load_examples(one), memo=Cache(store)) for name, one in sources.items()}
     inputs = [*plan.files, *(path for one in (*outside.values(), *plan.methods) for path in one.files())]
     examples = outside.pop("")
