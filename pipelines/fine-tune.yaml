@@ -5,11 +5,11 @@ start: retina
 preprocess:
   - use: heidelberg-export
   - use: invert
-  - {use: locate-retina, steps: 0}
-sampling: {bscans: null, columns: 0.05}
+  - {use: locate-retina, steps: 0, lateral_um: 23.2, margin_um: 50, stiffness: 8, block: 32}
 features:
-  - {use: u-net, steps: 300, rate: 0.0005}
-classifier: {use: pass-through}
+  - {use: u-net, widths: [16, 32, 64, 64, 64], crop: [128, 96], steps: 300, rate: 0.0005}
 refine:
-  - use: column-median
+  - {use: column-median, together: false}
+  - use: across-bscans
+  - use: match-regions
 review: {answered: 0.6, confidence: 0.5}

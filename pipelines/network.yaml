@@ -1,14 +1,14 @@
 octframe: 1
 task: boundaries
-description: A small convolutional network on the flattened retina. Training needs the train extra.
+description: A small convolutional network for boundaries and regions. Training needs the train extra.
 preprocess:
   - use: heidelberg-export
   - use: invert
-  - use: locate-retina
-sampling: {bscans: null, columns: 0.05}  # the network sees whole B-scans, and pass-through needs few pixels
+  - {use: locate-retina, lateral_um: 23.2, margin_um: 50, stiffness: 8, block: 32}
 features:
-  - use: u-net
-classifier: {use: pass-through}
+  - {use: u-net, widths: [16, 32, 64, 64, 64], crop: [128, 96]}
 refine:
-  - use: column-median
+  - {use: column-median, together: false}
+  - use: across-bscans
+  - use: match-regions
 review: {answered: 0.6, confidence: 0.5}

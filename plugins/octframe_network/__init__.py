@@ -6,7 +6,10 @@ from pathlib import Path
 from octframe import hookimpl
 from octframe_network.columns import ColumnMedian
 from octframe_network.locating import LocateRetina
+from octframe_network.neighbours import AcrossBscans
+from octframe_network.regions import MatchRegions
 from octframe_network.unet import PassThrough, UNet
+from octframe_network.visibility import FindSignalEnd, VisibleOnly
 
 
 @hookimpl
@@ -16,7 +19,16 @@ def octframe_contract() -> int:
 
 @hookimpl
 def octframe_stages() -> Iterable[type]:
-    return LocateRetina, UNet, PassThrough, ColumnMedian
+    return (
+        LocateRetina,
+        UNet,
+        PassThrough,
+        ColumnMedian,
+        AcrossBscans,
+        MatchRegions,
+        FindSignalEnd,
+        VisibleOnly,
+    )
 
 
 @hookimpl

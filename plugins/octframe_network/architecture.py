@@ -1,7 +1,8 @@
 """The U-shaped network, described once for both torch and onnxruntime.
 
 It gives each boundary a distribution down each A-scan. The distribution has one more outcome than there
-are rows, with a fixed logit of 0, which means that the boundary is not in this A-scan.
+are rows, with a fixed logit of 0, which means that the boundary is not in this A-scan. Each region has
+a logit at each pixel.
 """
 
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from typing import Protocol, TypeVar
 import attrs
 import numpy as np
 
-from octframe import Floats, compiled
+from octframe import Floats
 
 T = TypeVar("T")
 
@@ -19,6 +20,9 @@ Weights = Mapping[str, Floats]
 
 LOGIT_LIMITS = (-25, 30)
 """They keep every sum and quotient of odds clear of overflow, and of slow subnormal numbers."""
+
+UNLIKELY = -4.0
+"""The logit of an output that has learned nothing yet."""
 
 
 @attrs.frozen
@@ -54,7 +58,7 @@ class Architecture:
     """`widths` are the channels at each level. The first level has half the rows and all the columns."""
 
     widths: tuple[int, ...]
-    boundaries: int
+    outputs: int
 
     @property
     def multiple(self) -> tuple[int, int]:
@@ -73,12 +77,12 @@ class Architecture:
             ]
         layers += [
             Convolution("context", last, last, dilation=2),
-            Convolution("head", first, 2 * self.boundaries, (3, 1)),
+            Convolution("head", first, 2 * self.outputs, (3, 1)),
         ]
         return {layer.name: layer for layer in layers}
 
     def logits(self, backend: Backend[T], value: T) -> T:
-        """From `(n, 2, rows, columns)` to `(n, 2 * boundary, rows / 2, columns)`: even row, then odd."""
+        """From `(n, 2, rows, columns)` to `(n, 2 * output, rows / 2, columns)`: even row, then odd."""
         layers, skips = self.layers(), []
         for level in range(len(self.widths)):
             value = backend.convolve(layers[f"down{level}" if level else "stem"], value)
@@ -108,24 +112,12 @@ def channels(image: Floats, multiple: tuple[int, int] = (1, 1)) -> Floats:
 
     Each is standardised, and its last row and column are repeated up to a multiple of `multiple`.
     """
-    both = np.empty(
-        (2, *(size + -size % step for size, step in zip(image.shape, multiple, strict=True))), np.float32
-    )
-    _standardise(np.array(image, order="C"), both[0])
-    _standardise(np.log(np.maximum(image, 0) + np.float32(0.06)), both[1])
+    rows, columns = image.shape
+    both = np.empty((2, rows + -rows % multiple[0], columns + -columns % multiple[1]), np.float32)
+    for out, values in zip(both, (image, np.log(np.maximum(image, 0) + np.float32(0.06))), strict=True):
+        centred = values - values.mean()
+        deviation = np.sqrt(np.square(centred).mean())
+        np.multiply(centred, 1 / (deviation + 0.01), out=out[:rows, :columns])
+    both[:, :rows, columns:] = both[:, :rows, columns - 1 : columns]
+    both[:, rows:] = both[:, rows - 1 : rows]
     return both
-
-
-@compiled
-def _standardise(image: Floats, out: Floats) -> None:
-    total = squares = np.float64(0)
-    for value in image.ravel():
-        total += value
-        squares += value * value
-    mean = np.float32(total / image.size)
-    gain = np.float32(1 / (np.sqrt(abs(squares / image.size - mean * mean)) + 0.01))
-    for row in range(len(out)):
-        source, target = image[min(row, len(image) - 1)], out[row]
-        for x in range(len(source)):
-            target[x] = (source[x] - mean) * gain
-        target[len(source) :] = target[len(source) - 1]

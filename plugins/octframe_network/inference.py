@@ -6,7 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from octframe import Floats, State, compiled
+from octframe import Floats, State, import_onnxruntime
+from octframe_network import protobuf
 from octframe_network.architecture import LOGIT_LIMITS, Architecture, Convolution, Weights, channels
 
 
@@ -15,22 +16,23 @@ class Network:
     """A trained network, ready to run from any number of threads."""
 
     boundaries: tuple[str, ...]
+    regions: tuple[str, ...]
     architecture: Architecture
     _weights: Weights
 
     @classmethod
     def load(cls, widths: tuple[int, ...], state: State) -> "Network":
-        names = state.get("boundaries")
-        if not isinstance(names, np.ndarray) or names.dtype.kind != "U" or names.ndim != 1 or not len(names):
+        boundaries, regions = (_names(state, key) for key in ("boundaries", "regions"))
+        if not boundaries:
             raise ValueError("it names no boundaries")
-        architecture = Architecture(widths, len(names))
+        architecture = Architecture(widths, len(boundaries) + len(regions))
         architecture.check(state)
-        return cls(tuple(names.tolist()), architecture, state)
+        return cls(boundaries, regions, architecture, state)
 
     @cached_property
     def _session(self) -> Any:
-        """Built on first use: it takes a second, which a process that only checks the model is spared."""
-        import onnxruntime
+        """Built on first use: a process that only checks the model is spared the import."""
+        onnxruntime = import_onnxruntime()
 
         options = onnxruntime.SessionOptions()  # with one thread, since the core spreads the B-scans
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -38,34 +40,32 @@ class Network:
         graph = _Graph(self._weights).model(self.architecture)
         return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
-    def maps(self, images: Floats) -> Floats:
-        """`(boundary, bscan, depth, ascan)` probabilities, which sum to under 1 where one may be absent."""
+    def maps(self, images: Floats, closed: bool = False) -> Floats:
+        """`(boundary and region, bscan, depth, ascan)` probabilities.
+
+        Down an A-scan, a boundary's sum to under 1 where it may be absent. In `closed` B-scans the last
+        A-scan adjoins the first.
+        """
         bscans, depth, ascans = images.shape
-        maps = np.empty((len(self.boundaries), bscans, depth, ascans), np.float32)
+        count, margin = len(self.boundaries), 4 * self.architecture.multiple[1] * closed
+        maps = np.empty((self.architecture.outputs, bscans, depth, ascans), np.float32)
         for index, image in enumerate(images):
-            given = channels(image, self.architecture.multiple)
-            (odds,) = self._session.run(None, {"image": given[None]})
-            _normalise(odds[0], maps, index)
+            wrapped = np.pad(image, ((0, 0), (margin, margin)), "wrap") if closed else image
+            given = channels(wrapped, self.architecture.multiple)
+            odds = self._session.run(None, {"image": given[None]})[0][0, :, :, margin : margin + ascans]
+            halves = odds[0::2, : (depth + 1) // 2], odds[1::2, : depth // 2]  # even and odd rows
+            share = 1 / (1 + halves[0][:count].sum(axis=1) + halves[1][:count].sum(axis=1))
+            for first, half in enumerate(halves):
+                np.multiply(half[:count], share[:, None], out=maps[:count, index, first::2])
+                np.divide(half[count:], 1 + half[count:], out=maps[count:, index, first::2])
         return maps
 
 
-@compiled
-def _normalise(odds: Floats, maps: Floats, bscan: int) -> None:
-    """Interleave the even and odd rows, and divide by each A-scan's total with the odds 1 of absence."""
-    depth, ascans = maps.shape[2:]
-    total = np.empty(ascans, np.float32)
-    for boundary in range(len(maps)):
-        total[:] = 1
-        for row in range(depth):
-            source = odds[2 * boundary + row % 2, row // 2]
-            for x in range(ascans):
-                total[x] += source[x]
-        for x in range(ascans):
-            total[x] = 1 / total[x]
-        for row in range(depth):
-            source, target = odds[2 * boundary + row % 2, row // 2], maps[boundary, bscan, row]
-            for x in range(ascans):
-                target[x] = source[x] * total[x]
+def _names(state: State, key: str) -> tuple[str, ...]:
+    names = state.get(key, np.array([], str))
+    if not isinstance(names, np.ndarray) or names.dtype.kind != "U" or names.ndim != 1:
+        raise ValueError(f"its {key} are not a list of names")
+    return tuple(names.tolist())
 
 
 @attrs.define
@@ -73,24 +73,18 @@ class _Graph:
     """The backend that writes ONNX. Values are the names of tensors."""
 
     weights: Weights
-    nodes: list[Any] = attrs.field(factory=list)
-    constants: list[Any] = attrs.field(factory=list)
+    nodes: list[bytes] = attrs.field(factory=list)
+    constants: list[bytes] = attrs.field(factory=list)
 
     def model(self, architecture: Architecture) -> bytes:
-        from onnx import TensorProto, helper
-
         logits = architecture.logits(self, "image")
         odds = self._node("Exp", self._node("Clip", logits, *map(self._constant, LOGIT_LIMITS)))
-        graph = helper.make_graph(
+        return protobuf.model(
             self.nodes,
-            "octframe",
-            [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 2, "rows", "columns"])],
-            [helper.make_tensor_value_info(odds, TensorProto.FLOAT, None)],
             self.constants,
+            protobuf.value("image", [1, 2, "rows", "columns"]),
+            protobuf.value(odds, [1, 2 * architecture.outputs, "pairs", "columns"]),
         )
-        return helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8
-        ).SerializeToString()
 
     def convolve(self, layer: Convolution, value: str, plus: str | None = None, rectify: bool = True) -> str:
         value = self._node(
@@ -119,16 +113,9 @@ class _Graph:
         )
 
     def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        from onnx import helper
-
-        self.nodes.append(
-            helper.make_node(operator, inputs, [name := f"value{len(self.nodes)}"], **attributes)
-        )
+        self.nodes.append(protobuf.node(operator, inputs, name := f"value{len(self.nodes)}", **attributes))
         return name
 
     def _constant(self, value: Any) -> str:
-        from onnx import numpy_helper
-
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value, np.float32), name))
+        self.constants.append(protobuf.tensor(name := f"constant{len(self.constants)}", np.asarray(value)))
         return name

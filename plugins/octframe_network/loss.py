@@ -1,7 +1,7 @@
 """The training loss: cross-entropy plus the ranked probability score, down each labelled A-scan.
 
-Both are proper scores, so the network's probabilities stay honest. The gradient is written out because
-autograd takes as long for it as for the whole network's forward pass.
+Regions have the cross-entropy of each pixel. All are proper scores, so the network's probabilities stay
+honest. The gradient is written out because autograd takes as long for it as for the forward pass.
 """
 
 import numpy as np
@@ -10,21 +10,29 @@ from octframe import Floats, compiled
 
 TARGET_SIGMA = 0.6
 RANKED_WEIGHT = 0.5
+REGION_WEIGHT = 0.6
 
 
-def loss_gradient(odds: Floats, depths: Floats) -> Floats:
-    """The gradient of the mean loss by the logits, from their exponentials in the network's layout.
+def loss_gradient(odds: Floats, depths: Floats, limits: Floats, masks: Floats) -> Floats:
+    """The gradient of the crops' summed losses by the logits, from the odds in the network's layout.
 
-    `depths` is `(n, boundary, columns)`. NaN teaches nothing; a depth outside the rows teaches absence.
+    Args:
+        depths: `(n, boundary, columns)`. A depth outside the rows teaches absence.
+        limits: `(n, 2, boundary, columns)`: the first and last row that a boundary of depth NaN may take.
+        masks: `(n, region, rows, columns)`. NaN teaches nothing.
     """
-    gradient = np.empty_like(odds)
-    _gradient(odds, depths, gradient)
+    gradient, split = np.empty_like(odds), 2 * depths.shape[1]
+    _gradient(odds, depths, limits, gradient)
+    chances = odds[:, split:] / (1 + odds[:, split:])
+    paired = masks.reshape(*masks.shape[:2], odds.shape[2], 2, odds.shape[3]).swapaxes(2, 3)
+    error = chances - paired.reshape(chances.shape)
+    gradient[:, split:] = np.where(np.isnan(error), 0, error) * (REGION_WEIGHT / depths[0].size)
     return gradient
 
 
 @compiled
-def _gradient(odds: Floats, depths: Floats, out: Floats) -> None:
-    rows, width, scale = 2 * odds.shape[2], odds.shape[3], np.float32(1 / depths.size)
+def _gradient(odds: Floats, depths: Floats, limits: Floats, out: Floats) -> None:
+    rows, width, scale = 2 * odds.shape[2], odds.shape[3], np.float32(1 / depths[0].size)
     chance, target, ahead = (
         np.empty((rows, width), np.float32),
         np.empty((rows, width), np.float32),
@@ -56,6 +64,12 @@ def _gradient(odds: Floats, depths: Floats, out: Floats) -> None:
                         mass += target[row, x]
                     for row in range(first, last):
                         target[row, x] /= mass
+                elif np.isnan(depth) and (limits[n, 0, k, x] > 0 or limits[n, 1, k, x] < rows - 1):
+                    first, last = int(max(limits[n, 0, k, x], 0)), int(min(limits[n, 1, k, x], rows - 1)) + 1
+                    if first < last:  # the likelihood of the interval
+                        target[first:last, x] = chance[first:last, x] / chance[first:last, x].sum()
+                        present[x] = 1
+                        surplus[x] = -1 / (1 + total[x]) if first > 0 and last < rows else 0
             # The ranked score is the sum of squares of `running`, the gap between the two cumulative
             # distributions. Its slope by a row's chance is a constant less twice `pull`, their sum so far.
             for row in range(rows):

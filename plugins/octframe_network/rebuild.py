@@ -1,81 +1,96 @@
-"""Rebuilds a bundled model from the public data sets, or cross-validates its recipe.
+"""Rebuilds a bundled model from the public data sets, and measures it on subjects that it has not seen.
 
-python -m octframe_network.rebuild retina DATA OUT [--cross-validate]
+python -m octframe_network.rebuild retina DATA OUT
 """
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
+import attrs
 import typer
 
 import octframe
-from octframe import Model
-from octframe_network.material import RETINA, Sets, choroid_examples, read_sets, retina_examples
-from octframe_network.scoring import report
-
-FOLDS = 3
+from octframe import REGIONS, Example, Model
+from octframe_network.material.choroid import choroid_examples
+from octframe_network.material.retina import retina_examples
+from octframe_network.material.sets import RETINA, Sets, read_sets, split
+from octframe_network.scoring import report, unlabelled
 
 _CREDIT = (
-    "Trained on generated eyes and on public data labelled by Tian et al. 2015, Chiu et al. 2015 "
-    "(research use only), He et al. 2023 and Li et al. 2021, and on Spectralis scans with their device's "
-    "layers. {} is partly model-labelled. For research, not diagnosis; see the model card."
+    "Trained on generated eyes and on public data from Tian et al. 2015, Chiu et al. 2015 (research use "
+    "only), He et al. 2023, Li et al. 2021, Kermany et al. 2018 with outlines from the repository "
+    "akulistus/oct-segmentation-model, {}and Spectralis scans with their device's layers. Partly "
+    "model-labelled. For research, not diagnosis; see the model card."
 )
 
 
-def build_retina(sets: Sets, effort: float) -> Model:
-    pipeline = _pipeline("network", 4000 * effort, 14000 * effort)
-    pipeline |= {"boundaries": RETINA, "credit": _CREDIT.format("ELM")}
-    return octframe.train(pipeline, retina_examples(sets, generated=70))
+@attrs.frozen
+class Recipe:
+    """A model is trained in rounds. Each goes on from the one before, which also model-labels its scans.
+
+    Attributes:
+        rounds: The locator's steps, the U-Net's steps and the learning rate of each. The last round sees
+            all subjects, and the others only two thirds of them.
+    """
+
+    pipeline: str
+    settings: dict[str, object]
+    examples: Callable[[Sets, Model | None, int], list[Example]]
+    rounds: tuple[tuple[int, int, float], ...]
 
 
-def build_choroid(sets: Sets, effort: float) -> Model:
-    """A teacher learns from the labels and labels the Spectralis scans; the model learns from both."""
-    quick = _pipeline("choroid-segmentation", 1500 * effort, 4000 * effort)
-    teacher = octframe.train(quick, choroid_examples(sets, generated=200))
-    pipeline = _pipeline("choroid-segmentation", 3000 * effort, 11000 * effort) | {
-        "credit": _CREDIT.format("CSI")
-    }
-    return octframe.train(pipeline, choroid_examples(sets, generated=220, teacher=teacher))
+RECIPES = {
+    "retina": Recipe(
+        "network",
+        {
+            "boundaries": RETINA,
+            "regions": REGIONS,
+            "credit": _CREDIT.format("Cirrus scans from yeisonlegarda, "),
+        },
+        retina_examples,
+        ((2000, 4000, 0.003), (3000, 10000, 0.002), (3000, 14000, 0.0015), (2500, 11000, 0.001)),
+    ),
+    "choroid": Recipe(
+        "choroid-segmentation",
+        {"credit": _CREDIT.format("")},
+        choroid_examples,
+        ((1500, 2500, 0.003), (1500, 4000, 0.002), (1000, 3000, 0.001)),
+    ),
+}
 
 
-def _pipeline(name: str, locating_steps: float, steps: float) -> dict[str, Any]:
-    pipeline = octframe.load_pipeline(name).to_dict()
-    pipeline["preprocess"][-1]["steps"] = round(locating_steps)
-    pipeline["features"][0]["steps"] = round(steps)
-    return pipeline
-
-
-def split(sets: Sets, fold: int) -> tuple[Sets, Sets]:
-    """The training and the test examples: every third subject of each set is held out."""
-    held = {subject for each in sets.values() for subject in sorted({e.subject for e in each})[fold::FOLDS]}
-    return (
-        {name: [e for e in each if e.subject not in held] for name, each in sets.items()},
-        {name: [e for e in each if e.subject in held] for name, each in sets.items()},
-    )
+def train_round(recipe: Recipe, index: int, sets: Sets, start: Path | None, effort: float) -> Model:
+    locating, steps, rate = recipe.rounds[index]
+    pipeline = octframe.load_pipeline(recipe.pipeline).to_dict() | recipe.settings | {"seed": index}
+    for stage, count in ((pipeline["preprocess"][-1], locating), (pipeline["features"][0], steps)):
+        stage |= {"steps": max(round(count * effort), 1), "rate": rate}
+    examples = recipe.examples(sets, start and octframe.load_model(start), index)
+    model = octframe.train(pipeline | ({"start": str(start)} if start else {}), examples)
+    return attrs.evolve(model, pipeline=attrs.evolve(model.pipeline, start=None))  # a path says nothing later
 
 
 def main(
     model: Literal["retina", "choroid"],
     data: Annotated[Path, typer.Argument(help="The folder of the data sets that the model card lists.")],
-    out: Annotated[Path, typer.Argument(help="The folder to write models to.")],
-    cross_validate: Annotated[
-        bool, typer.Option(help="Train and test by subject; keep folds found in OUT.")
-    ] = False,
+    out: Annotated[Path, typer.Argument(help="The folder to write to. Rounds found there are kept.")],
+    fold: Annotated[int, typer.Option(min=0, max=2, help="Which third of the subjects is held out.")] = 0,
     effort: Annotated[float, typer.Option(min=0.001, help="A factor on the number of training steps.")] = 1.0,
 ) -> None:
-    """Rebuild a bundled model, or cross-validate its recipe."""
-    sets, build = read_sets(data), build_retina if model == "retina" else build_choroid
+    """Rebuild a bundled model, and print the figures of its card."""
+    recipe, sets, start = RECIPES[model], read_sets(data), None
+    (training, test), last = split(sets, fold), len(recipe.rounds) - 1
     with octframe.limit_threads(1):  # a network this small gains little from a second thread
-        if not cross_validate:
-            octframe.save_model(build(sets, effort), out / f"{model}.octframe")
-            return
-        folds = []
-        for fold in range(FOLDS):
-            training, test = split(sets, fold)
-            if not (path := out / f"{model}-effort{effort:g}-fold{fold}.octframe").exists():
-                octframe.save_model(build(training, effort), path)
-            folds.append((octframe.load_model(path), test))
-    print("\n".join(report(folds)))
+        for index in range(last + 1):
+            path = out / (f"{model}.octframe" if index == last else f"{model}-round{index + 1}.octframe")
+            if not path.exists():
+                trained = train_round(recipe, index, sets if index == last else training, start, effort)
+                octframe.save_model(trained, path)
+            if index == last - 1:
+                print("\n".join(report(octframe.load_model(path), test)), flush=True)
+            start = path
+        if model == "retina":
+            print("\n".join(unlabelled(octframe.load_model(path), data / "wild")))
 
 
 if __name__ == "__main__":

@@ -1,42 +1,107 @@
-"""The figures of the model cards, pooled over folds."""
+"""The figures of the model cards."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
 import octframe
-from octframe import Model
-from octframe_network.material import Sets
+from octframe import REGIONS, Example, Model, Segmentation
+from octframe_network.conventions import extent
+from octframe_network.material.sets import Sets
 
-_CONFIDENCE = (0, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0001)
+Pairs = Sequence[tuple[Example, Segmentation]]
+
+_CONFIDENCE = (0, 0.4, 0.6, 0.8, 0.9, 1.0001)
 # Boundaries that a set draws elsewhere than the model is meant to, which its mean leaves out.
 _ASIDE = {"duke-dme": ("OS-RPE",), "nr206": ("OS-RPE",), "vol": ("RNFL-GCL",)}
+_DRUSEN_PX = 8
+_GROSS_UM, _GROSS_ASCANS = 25, 15
 
 
-def report(folds: Sequence[tuple[Model, Sets]]) -> Iterator[str]:
-    """Lines of text on each model's errors in its own test sets, and on error against confidence."""
-    names = folds[0][0].boundaries
-    for name in folds[0][1]:
-        pairs = [(e, octframe.segment(e.scan, model)) for model, sets in folds for e in sets[name]]
-        truth = np.concatenate([e.labels.stack(names)[:, 0] for e, _ in pairs], axis=1)
-        error = np.concatenate([r.boundaries.stack(names)[:, 0] for _, r in pairs], axis=1) - truth
-        confidence = np.concatenate(
-            [np.concatenate([*r.boundaries.confidence.values()]) for _, r in pairs], axis=1
+def report(model: Model, sets: Sets) -> Iterator[str]:
+    """Lines of text on a model's errors in each test set that has any of its labels."""
+    for name, examples in sets.items():
+        labelled = any(set(e.labels) & set(model.boundaries) for e in examples)
+        if labelled or (model.regions and name in ("duke-fluid", "kermany-lesions")):
+            pairs = [(example, octframe.segment(example.scan, model)) for example in examples]
+            ok = sum(result.status == "ok" for _, result in pairs)
+            yield f"{name}: {ok} of {len(pairs)} scans ok; {len({e.subject for e in examples})} subjects"
+            lines = (
+                _boundaries(name, pairs)
+                if labelled
+                else (_fluid if name == "duke-fluid" else _lesions)(pairs)
+            )
+            yield from (f"  {line}" for line in lines)
+
+
+def unlabelled(model: Model, folder: Path) -> Iterator[str]:
+    """What a model finds in a folder for each diagnosis."""
+    for diagnosis in sorted(folder.glob("*/")):
+        results = [octframe.segment(path, model) for path in sorted(diagnosis.iterdir())]
+        found = {name: sum(name in result.regions.present for result in results) for name in model.regions}
+        ok = [result for result in results if result.status == "ok"]
+        plain = sum(not result.findings for result in ok)
+        yield f"{diagnosis.name}: {len(results)} scans, {len(ok)} ok, {plain} ok without findings, {found}"
+
+
+def _boundaries(name: str, pairs: Pairs) -> Iterator[str]:
+    names = pairs[0][1].boundaries.names
+    truth = np.concatenate([e.labels.stack(names)[:, 0] for e, _ in pairs], axis=1)
+    error = np.concatenate([r.boundaries.stack(names)[:, 0] for _, r in pairs], axis=1) - truth
+    confidence = np.concatenate(
+        [np.concatenate([*r.boundaries.confidence.values()]) for _, r in pairs], axis=1
+    )
+    counted = np.isfinite(truth) & np.array([[each not in _ASIDE.get(name, ())] for each in names])
+    answered = counted & np.isfinite(error)
+    yield f"{np.abs(error[answered]).mean():.3f} px, {answered.sum() / counted.sum():.1%} answered"
+    for boundary, errors in zip(names, error, strict=True):
+        if np.isfinite(errors).any():
+            yield f"{boundary:9} {np.nanmean(np.abs(errors)):.2f} px, signed {np.nanmean(errors):+.2f}"
+    for low, high in pairwise(_CONFIDENCE):
+        if (within := answered & (confidence >= low) & (confidence < high)).any():
+            mean, share = np.abs(error[within]).mean(), within.sum() / answered.sum()
+            yield f"confidence {low:.1f} to {high:.1f}: {mean:.2f} px at {share:.1%} of the points"
+
+
+def _dice(masks: Iterable[tuple[np.ndarray, np.ndarray]]) -> str:
+    both, total = np.sum([((a & b).sum(), a.sum() + b.sum()) for a, b in masks], axis=0)
+    return f"{2 * both / max(total, 1):.3f}"
+
+
+def _fluid(pairs: Pairs) -> Iterator[str]:
+    ours = [result.regions.with_unions()["fluid"] for _, result in pairs]
+    first, second = zip(
+        *([each["fluid"] for each in e.region_gradings.values()] for e, _ in pairs), strict=True
+    )
+    for who, masks in (
+        ("first grader", (ours, first)),
+        ("second grader", (ours, second)),
+        ("graders", (first, second)),
+    ):
+        yield f"Dice, {who}: {_dice(zip(*masks, strict=True))}"
+
+
+def _lesions(pairs: Pairs) -> Iterator[str]:
+    for name in REGIONS:
+        known = [~e.regions["SHRM"].any(axis=1)[:, None] | (name != "PED") for e, _ in pairs]
+        masks = ((r.regions[name] & k, e.regions[name] & k) for (e, r), k in zip(pairs, known, strict=True))
+        yield f"Dice {name} {_dice(masks)}, in {sum(name in e.regions.present for e, _ in pairs)} scans"
+    errors, above, answered = [], [], []
+    for example, result in pairs:
+        marked, lines = example.regions, result.boundaries
+        errors.append(np.abs(lines["BM"] - extent(marked["PED"])[1])[marked["PED"].sum(axis=1) >= _DRUSEN_PX])
+        above.append((lines["IS-OS"] <= extent(marked["SRF"])[0] + 0.5)[marked["SRF"].any(axis=1)])
+        answered.append(
+            np.isfinite(lines["ILM"] + lines["BM"])[np.any([*marked.masks.values()], axis=(0, 2))]
         )
-        counted = np.isfinite(truth) & np.array([[each not in _ASIDE.get(name, ())] for each in names])
-        answered = counted & np.isfinite(error)
-        mean, share = np.abs(error[answered]).mean(), answered.sum() / counted.sum()
-        ok = sum(result.status == "ok" for _, result in pairs)
-        yield f"{name}: {mean:.3f} px, {share:.1%} answered, {ok} of {len(pairs)} scans ok"
-        if "CSI" in names and "CSI" in pairs[0][0].labels:
-            dice = [octframe.evaluate(model, sets[name]).metrics["dice"] for model, sets in folds]
-            pooled = np.average(dice, weights=[len(sets[name]) for _, sets in folds])
-            yield f"  Dice {pooled:.4f}; by fold {np.round(dice, 4).tolist()}"
-        for boundary, errors in zip(names, error, strict=True):
-            if np.isfinite(errors).any():
-                yield f"  {boundary:9} {np.nanmean(np.abs(errors)):.2f} px, signed {np.nanmean(errors):+.2f}"
-        for low, high in pairwise(_CONFIDENCE):
-            if (within := answered & (confidence >= low) & (confidence < high)).any():
-                mean, share = np.abs(error[within]).mean(), within.sum() / answered.sum()
-                yield f"  confidence {low:.2f} to {high:.2f}: {mean:.2f} px at {share:.1%} of the points"
+    yield f"BM under PED of {_DRUSEN_PX} px and more: {np.nanmean(np.concatenate(errors)):.2f} px"
+    yield f"IS-OS above SRF in {np.concatenate(above).mean():.1%} of its A-scans"
+    yield f"ILM and BM in {np.concatenate(answered).mean():.1%} of the lesions' A-scans"
+    gross = [
+        result.status
+        for (_, result), error in zip(pairs, errors, strict=True)
+        if (error * (result.scan.axial_um or 0) > _GROSS_UM).sum() >= _GROSS_ASCANS
+    ]
+    yield f"BM over {_GROSS_UM} um off in {_GROSS_ASCANS} A-scans: {len(gross)} scans, {gross.count('ok')} ok"

@@ -9,7 +9,8 @@ import numpy as np
 from octframe import Example, Floats, InputError, Scan, State, Table, Training, parameter
 from octframe_network.augmentation import Augmenter
 from octframe_network.inference import Network
-from octframe_network.learner import Learner, labelled_bscans
+from octframe_network.learner import Learner
+from octframe_network.warping import Warper
 
 
 @attrs.frozen
@@ -31,22 +32,23 @@ class UNet(Learner):
     def fit(self, examples: Sequence[Example], training: Training) -> State:
         names = training.boundaries
         rows, columns = (-(-size // 32) * 32 for size in self.crop)
-        augmenter = Augmenter(
+        warper = Warper(
             shape=(rows, columns),
+            tallest=2 * rows if self.stretch == 1 else 0,
             axial=(min(self.zoom), max(self.zoom)),
             lateral=(0.55, 1.7),
-            bend=2.0,
+            bend=3.0,
             tilt=0.06,
-            negatives=0.04,
-            oedema=0.15 if "ILM" in names else 0.0,
+            oedema=0.08 if "ILM" in names else 0.0,
             stretch=self.stretch if "BM" in names else 1.0,
             under=names.index("BM") if "BM" in names else 0,
-            random=np.random.default_rng(training.seed),
         )
-        return self._learn(labelled_bscans(examples, names), names, augmenter, training)
+        augmenter = Augmenter(warper, 0.025, np.random.default_rng(training.seed))
+        return self._learn(examples, names, training.regions, augmenter, training)
 
     def extract(self, scan: Scan, learned: Network) -> Mapping[str, Floats]:
-        return dict(zip(learned.boundaries, learned.maps(scan.image), strict=True))
+        maps = learned.maps(scan.image, closed=scan.pattern == "circle")
+        return dict(zip((*learned.boundaries, *learned.regions), maps, strict=True))
 
 
 @attrs.frozen

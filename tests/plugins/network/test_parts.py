@@ -5,15 +5,16 @@ from scipy import stats
 from octframe import Boundaries, Geometry, Maps, Scan, Transform
 from octframe.synthetic import generate_eye
 from octframe_network.architecture import Architecture, channels
-from octframe_network.augmentation import Augmenter, Labelled
-from octframe_network.columns import ColumnMedian, smooth
-from octframe_network.inference import Network
-from octframe_network.loss import RANKED_WEIGHT, TARGET_SIGMA, loss_gradient
+from octframe_network.columns import ColumnMedian
+from octframe_network.conventions import limits
+from octframe_network.inference import Network, _Graph
+from octframe_network.loss import RANKED_WEIGHT, REGION_WEIGHT, TARGET_SIGMA, loss_gradient
+from octframe_network.warping import Labelled, Warper
 
 
 def random_state(architecture, seed=0):
     random = np.random.default_rng(seed)
-    state = {"boundaries": np.array([f"line{index}" for index in range(architecture.boundaries)])}
+    state = {"boundaries": np.array([f"line{index}" for index in range(architecture.outputs)])}
     for name, layer in architecture.layers().items():
         state[f"{name}.weight"] = random.normal(0, np.prod(layer.shape[1:]) ** -0.5, layer.shape).astype("f4")
         state[f"{name}.bias"] = random.normal(0, 0.1, layer.outputs).astype("f4")
@@ -37,27 +38,70 @@ def test_onnxruntime_agrees_with_torch():
         architecture.logits(model, torch.tensor(channels(image)[None], device=model.device)).detach().cpu()
     )
     odds = logits.view(3, 2, 16, 24).transpose(1, 2).reshape(3, 32, 24).exp().numpy()
+    state |= {"boundaries": np.array(["top", "floor"]), "regions": np.array(["cyst"])}
     maps = Network.load((4, 6, 8), state).maps(image[None])[:, 0]
-    np.testing.assert_allclose(maps, odds / (1 + odds.sum(axis=1, keepdims=True)), rtol=1e-3)
+    np.testing.assert_allclose(maps[:2], odds[:2] / (1 + odds[:2].sum(axis=1, keepdims=True)), rtol=1e-3)
+    np.testing.assert_allclose(maps[2], odds[2] / (1 + odds[2]), rtol=1e-3)
+
+
+def test_the_graph_is_what_the_onnx_package_would_write():
+    onnx = pytest.importorskip("onnx")
+    architecture = Architecture((4, 6), 2)
+    state = random_state(architecture)
+    written = _Graph(state).model(architecture)
+    model = onnx.load_from_string(written)
+    onnx.checker.check_model(model, full_check=True)
+    assert model.SerializeToString() == written
+    np.testing.assert_array_equal(
+        onnx.numpy_helper.to_array(model.graph.initializer[0]), state["stem.weight"]
+    )
+
+
+def test_a_circle_has_no_seam():
+    network = Network.load((4, 4), random_state(Architecture((4, 4), 2)))
+    image = np.tile(np.random.default_rng(0).random((1, 16, 8), "f4"), 5)
+    maps = network.maps(image, closed=True)
+    np.testing.assert_allclose(np.roll(maps, 8, axis=3), maps, rtol=0.02)
+    assert not np.allclose(np.roll(network.maps(image), 8, axis=3), maps, rtol=0.1)
 
 
 def test_the_written_out_gradient_agrees_with_autograd():
     torch = pytest.importorskip("torch")
-    logits = torch.tensor(np.random.default_rng(0).normal(-2, 2, (1, 2, 10, 4)), requires_grad=True)
-    depths = np.array([[[7.3, np.nan, -50, 0.2]]], "f4")
-    columns, loss = logits.view(2, 10, 4).transpose(0, 1).reshape(20, 4).T, 0
-    for column, depth in zip(columns, depths.ravel().tolist(), strict=True):
+    random = np.random.default_rng(0)
+    logits = torch.tensor(random.normal(-2, 2, (1, 4, 10, 6)), requires_grad=True)
+    depths = np.array([[[7.3, np.nan, -50, 0.2, np.nan, np.nan]]], "f4")
+    bounds = np.array([[[[-1, -1, -1, -1, 4, -1]], [[20, 20, 20, 20, 9, 9]]]], "f4")
+    mask = random.choice([0, 1, 0.3, np.nan], (1, 1, 20, 6)).astype("f4")
+    lines, pixels = logits.view(2, 2, 10, 6).transpose(1, 2).reshape(2, 20, 6)
+    known = np.isfinite(mask[0, 0])
+    loss = REGION_WEIGHT * torch.nn.functional.binary_cross_entropy_with_logits(
+        pixels[known], torch.tensor(mask[0, 0][known]).double(), reduction="sum"
+    )
+    rows = torch.arange(20)
+    for column, depth, (low, high) in zip(
+        lines.T, depths.ravel().tolist(), bounds[0, :, 0].T.tolist(), strict=True
+    ):
+        total = torch.log1p(column.exp().sum())
         if depth < 0:
-            loss = loss + torch.log1p(column.exp().sum())
-        elif depth > 0:
-            offsets = torch.arange(20) - depth
-            target = (-0.5 * (offsets / TARGET_SIGMA) ** 2).exp() * (offsets.round().abs() <= 2)
+            loss = loss + total
+        elif depth > 0 or high < 20:
+            target = (-0.5 * ((rows - depth) / TARGET_SIGMA) ** 2).exp() * ((rows - depth).round().abs() <= 2)
+            if np.isnan(depth):  # between two other labels; with only one, it may be absent
+                target = column.detach().exp() * (rows >= low) * (rows <= high)
+                total = total if low > 0 else column.logsumexp(0)
             target = target / target.sum()
-            loss = loss + torch.log1p(column.exp().sum()) - (target * column).sum()
+            loss = loss + total - (target * column).sum()
             loss = loss + RANKED_WEIGHT * (column.softmax(0) - target).cumsum(0).square().sum()
-    (loss / 4).backward()
-    ours = loss_gradient(logits.detach().exp().float().numpy(), depths)
+    (loss / 6).backward()
+    ours = loss_gradient(logits.detach().exp().float().numpy(), depths, bounds, mask)
     np.testing.assert_allclose(ours, logits.grad, atol=1e-5)
+
+
+def test_a_region_and_known_boundaries_limit_the_unknown_ones():
+    depths, fluid = np.array([[5], [np.nan], [np.nan], [40]], "f4"), np.zeros((1, 50, 1), "f4")
+    fluid[0, 20:30] = 1
+    low, high = limits(depths, fluid, ("ILM", "IS-OS", "OS-RPE", "BM"), ("SRF",))[..., 0]
+    np.testing.assert_allclose([low[1], high[1], low[2], high[2]], [5, 20, 29.5, 40], atol=1.5)
 
 
 @pytest.mark.parametrize("damage", ["shape", "nan", "missing", "names"])
@@ -96,13 +140,22 @@ def test_boundaries_never_cross(seed):
     assert (np.diff(depths, axis=0) >= 0).all()
 
 
-def test_the_smoother_solves_its_normal_equations():
-    random = np.random.default_rng(0)
-    line, weights = random.normal(size=15).astype("f4"), random.random(15) * (random.random(15) > 0.3)
-    second = np.diff(np.eye(15), 2, axis=0)
-    expected = np.linalg.solve(np.diag(weights) + 4 * second.T @ second, weights * line)
-    smooth(line, weights, 4.0)
-    np.testing.assert_allclose(line, expected, atol=1e-4)
+@pytest.mark.parametrize("seed", range(5))
+def test_the_median_agrees_with_interpolating_the_cumulative_sum(seed):
+    values = np.random.default_rng(seed).random((1, 20 + 3 * seed, 8)) ** 4
+    values /= values.sum(axis=1)
+    edges = np.arange(values.shape[1] + 1) - 0.5
+    expected = [np.interp(0.5, np.r_[0, column.cumsum()], edges) for column in values[0].T]
+    np.testing.assert_allclose(refine(values, smoothing=0)["line0"][0], expected, atol=1e-3)
+
+
+def test_boundaries_that_stand_by_themselves_do_not_erase_ilm_or_bm():
+    values = np.zeros((5, 1, 16, 24), "f4")
+    values[0, 0, 2], values[1, 0, 5], values[2, 0, 7], values[3, 0, 12, :12] = 1, 0.2, 0.2, 1
+    maps = Maps(values, ("ILM", "IPL-INL", "IS-OS", "BM"))
+    found = ColumnMedian(together=False).refine(maps, Boundaries(), Scan(values[0]), {})
+    np.testing.assert_allclose(found.stack()[:, 0, [3, 20]].T, [[2, 5, 7, 12], [2, *[np.nan] * 3]], atol=0.01)
+    assert found.confidence["IS-OS"][0, 3] == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -110,19 +163,19 @@ def test_warped_labels_stay_on_the_warped_picture(seed):
     truth = generate_eye(seed, depth=256, ascans=128).truth.only(["ILM", "BM", "CSI"])
     flat = Transform(Geometry(shift=120 - truth["BM"]), (1, 256, 128)).forward(truth).stack()[:, 0]
     ramp = np.clip(0.5 + (np.arange(256)[:, None] - flat[2]) / 100, 0, 1).astype("f4")  # 0.5 on the CSI
-    augmenter = Augmenter(
+    warper = Warper(
         shape=(256, 64),
         axial=(0.7, 1.3),
         lateral=(0.6, 1.6),
         bend=3,
         tilt=0.1,
-        negatives=0,
         oedema=1,
         stretch=2,
         under=1,
-        random=np.random.default_rng(seed),
     )
-    image, depths = augmenter._warp(Labelled(ramp, flat))
+    crop = warper.draw(Labelled(ramp, flat, ramp[None]), np.random.default_rng(seed))
+    image, depths = crop.image, crop.depths
+    np.testing.assert_allclose(crop.masks[0], image, atol=0.005)
     at_label = [
         np.interp(depth, np.arange(256), column) for depth, column in zip(depths[2], image.T, strict=True)
     ]

@@ -1,0 +1,1 @@
+"""What the bundled models learn from: public data sets, generated eyes, and model labels."""

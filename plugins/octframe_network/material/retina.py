@@ -1,0 +1,64 @@
+"""The training examples of the model `retina`. Repeats give the small sets their weight."""
+
+import numpy as np
+
+from octframe import Example, Model, thread_map
+from octframe.synthetic import Disease
+from octframe_network.material.generated import generated_examples, with_lesions
+from octframe_network.material.sets import (
+    RETINA,
+    Sets,
+    aligned,
+    cirrus_regions,
+    duke_with_fluid,
+    healthy,
+    tian_with_elm,
+    with_floors,
+    without_disc,
+)
+from octframe_network.material.teaching import is_host, taught_cirrus, taught_kermany
+
+_PLAIN_PX = 600
+_DISEASES: tuple[Disease, ...] = (
+    "csr",
+    "amd",
+    "oedema",
+    "hole",
+    "drusen",
+    "csr",
+    "amd",
+    "oedema",
+    "hole",
+    "atrophy",
+)
+
+
+def retina_examples(sets: Sets, teacher: Model | None, seed: int) -> list[Example]:
+    """Without a teacher, only people's labels and exact ones. A teacher fills in their gaps."""
+    normal = [*map(healthy, tian_with_elm(sets)), *[*map(healthy, aligned(sets, "nr206"))] * 6]
+    if teacher:
+        kermany = thread_map(lambda example: taught_kermany(example, teacher), sets["kermany-lesions"])
+        cirrus = thread_map(lambda example: taught_cirrus(example, teacher), sets["cirrus-oedema"])
+        cirrus = [e for e in cirrus if np.isfinite(e.labels["BM"]).mean() > 0.5 or "SRF" in e.regions.present]
+        hosts = [e for e in (*kermany, *cirrus) if is_host(e)]
+        plain = [e for e in hosts if sum(e.regions[name].sum() for name in e.regions) < _PLAIN_PX]
+        implanted = [
+            *with_lesions([*normal, *plain], _DISEASES, 480, 3 * seed),
+            *with_lesions([e for e in hosts if "IRF" in e.regions.present], ("csr",), 40, 3 * seed + 1),
+            *with_lesions([e for e in hosts if "PED" in e.regions.present], ("csr", "amd"), 80, 3 * seed + 2),
+        ]
+    else:
+        kermany = [*map(with_floors, sets["kermany-lesions"])]
+        cirrus = [e for e in map(cirrus_regions, sets["cirrus-oedema"]) if e.regions][::2]
+        implanted = with_lesions(normal, _DISEASES, 400, seed)
+    return [
+        *normal * 4,
+        *duke_with_fluid(sets) * 3,
+        *[healthy(without_disc(example, RETINA)) for example in sets["vol"]] * 6,
+        *map(healthy, sets["mgu-layers"]),
+        *kermany * 3,
+        *[e for e in kermany if "SRF" in e.regions.present] * 3,
+        *cirrus,
+        *generated_examples(130),
+        *implanted,
+    ]

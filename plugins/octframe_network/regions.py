@@ -1,0 +1,86 @@
+"""Making the regions and the boundaries agree."""
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from octframe import Boundaries, Floats, Maps, Refined, Scan, State, parameter
+from octframe_network.columns import runs_with
+from octframe_network.conventions import BETWEEN, extent, sides
+
+_TOUCHING = 3  # rows
+
+
+@attrs.frozen
+class MatchRegions:
+    """Removes specks from the regions, and makes regions and boundaries agree.
+
+    PED lies on Bruch's membrane and under OS-RPE, SRF between IS-OS and OS-RPE, and IRF between ILM and
+    IS-OS. Boundaries give way to SRF and PED. Regions of other names only lose their specks. No two
+    regions overlap. Where ILM touches OS-RPE, in a hole, the layers between them get no thickness.
+    """
+
+    name: ClassVar[str] = "match-regions"
+    needs: ClassVar[tuple[str, ...]] = ("boundaries",)
+
+    threshold: float = parameter(
+        0.4, "The probability above which a pixel is in a region.", min=0.01, max=0.99
+    )
+    sure: float = parameter(0.7, "A lesion must reach this probability somewhere.", min=0, max=1)
+    smallest: int = parameter(12, "Lesions of fewer pixels than this are dropped.", min=1, max=10**6)
+
+    def refine(self, maps: Maps, found: Boundaries, scan: Scan, learned: State) -> Refined:
+        names, depths = found.names, found.stack()
+        _close_holes(depths, names)
+        regions = {name: np.zeros(chances.shape, np.float32) for name, chances in maps.regions.items()}
+        for b in range(depths.shape[1]):
+            seen = {name: each[b] for name, each in maps.regions.items() if each[b].max() > self.sure}
+            for name, chances in self._match(seen, depths[:, b], names).items():
+                regions[name][b] = chances
+        return Refined(Boundaries(dict(zip(names, depths, strict=True)), found.confidence), regions)
+
+    def _match(self, seen: dict[str, Floats], depths: Floats, names: tuple[str, ...]) -> dict[str, Floats]:
+        """One B-scan's regions, with 0.5 at their edges. Moves `depths` in place."""
+        if not seen:
+            return {}
+        best = np.maximum.reduce(list(seen.values()))
+        rows = np.arange(len(best), dtype=np.float32)[:, None]
+        lines, matched = dict(zip(names, depths, strict=True)), {}
+        for name in sorted(seen, key=lambda name: name != "PED"):
+            chances = seen[name] * (seen[name] >= best)
+            if name in BETWEEN and {"ILM", "BM"} <= set(names):  # NaN, where there is no retina, clears it
+                chances *= (rows > lines["ILM"]) & (rows < np.fmin(lines["BM"] + _TOUCHING, len(rows)))
+            matched[name] = chances * self._lesions(chances) + (0.5 - self.threshold) * (chances > 0.1)
+            if name in ("SRF", "PED"):
+                _make_room(depths, names, name, matched[name] > 0.5)
+        for name, chances in matched.items():
+            top, bottom = (lines.get(each) for each in BETWEEN.get(name, ("", "")))
+            if name == "PED" and bottom is not None:
+                chances[(rows > extent(chances > 0.5)[1]) & (rows <= bottom)] = 1
+            if top is not None:
+                chances[rows < top] = 0
+            if bottom is not None:
+                chances[rows > bottom] = 0
+        return {name: np.minimum(chances, 1) for name, chances in matched.items()}
+
+    def _lesions(self, chances: Floats) -> np.ndarray:
+        """The A-scans of the lesions that are large and sure enough. A lesion is a run of A-scans."""
+        areas = (chances > self.threshold).sum(axis=0)
+        kept = runs_with(areas > 0, areas, self.smallest) & runs_with(
+            areas > 0, chances.max(axis=0) > self.sure
+        )
+        return kept | np.r_[kept[1:], False] | np.r_[False, kept[:-1]]  # the faint rim places the edge
+
+
+def _make_room(depths: Floats, names: tuple[str, ...], region: str, mask: np.ndarray) -> None:
+    (above, under), (top, bottom) = sides(region, names), extent(mask)
+    depths[above] = np.where(depths[above] > top, top, depths[above])
+    if region == "SRF":
+        depths[under] = np.where(depths[under] < bottom, bottom, depths[under])
+
+
+def _close_holes(depths: Floats, names: tuple[str, ...]) -> None:
+    if {"ILM", "OS-RPE"} <= set(names):
+        first, last = names.index("ILM"), names.index("OS-RPE")
+        np.copyto(depths[first:last], depths[last], where=depths[last] - depths[first] < _TOUCHING)

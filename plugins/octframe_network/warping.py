@@ -1,0 +1,178 @@
+"""Cutting training crops of other shapes and sizes out of labelled B-scans."""
+
+import attrs
+import numpy as np
+
+from octframe import ABSENT, Floats, compiled
+
+
+@attrs.frozen(eq=False)
+class Labelled:
+    """One B-scan and its ground truth. NaN is unknown, and teaches nothing.
+
+    Attributes:
+        depths: `(boundary, ascan)`. A depth outside the picture teaches that the boundary is absent.
+        masks: `(region, depth, ascan)`: the share of each pixel that lies in each region.
+    """
+
+    image: Floats
+    depths: Floats
+    masks: np.ndarray
+
+
+def field(random: np.random.Generator, knots: tuple[int, int], shape: tuple[int, ...]) -> Floats:
+    """Smooth random values of this shape, from a grid of this many knots."""
+    from PIL import Image
+
+    coarse = Image.fromarray(random.standard_normal(knots, np.float32))
+    return np.asarray(coarse.resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
+
+
+def factor(random: np.random.Generator, low: float, high: float, usual: float = 1.0) -> float:
+    """A random factor, most often near `usual`."""
+    mode = np.clip(np.log(usual), np.log(low), np.log(high))
+    return float(np.exp(random.triangular(np.log(low), mode, np.log(high) + 1e-9)))
+
+
+@attrs.frozen(kw_only=True)
+class Warper:
+    """Draws crops of `shape`, or up to `tallest` rows where the retina needs them.
+
+    Attributes:
+        axial, lateral: The ranges of the zoom.
+        usual: The most likely axial and lateral zoom.
+        bend: The deviation of slow waves that move whole A-scans, in rows.
+        tilt: The deviation of the slope, in rows per column.
+        oedema: The share of crops in which the middle layers swell.
+        stretch: The most that the tissue under the boundary with index `under` is stretched. Above 1,
+            that tissue is also squeezed.
+    """
+
+    shape: tuple[int, int]
+    tallest: int = 0
+    axial: tuple[float, float]
+    lateral: tuple[float, float]
+    usual: tuple[float, float] = (1.0, 1.0)
+    bend: float
+    tilt: float
+    oedema: float = 0.0
+    stretch: float = 1.0
+    under: int = 0
+
+    def draw(self, source: Labelled, random: np.random.Generator) -> Labelled:
+        height, width = source.image.shape
+        stretch, zoom = self._stretch(source, random), factor(random, *self.axial, self.usual[0])
+        x = self._across(source, stretch, random)
+        image = _cubic(source.image.T, np.broadcast_to(x[:, None], (len(x), height))).T
+        known = np.where((source.depths > -1) & (source.depths < height), source.depths, np.nan)
+        left = np.minimum(x.astype(int), width - 1)
+        right, weight = np.minimum(left + 1, width - 1), x - left
+        inside = known[:, left] * (1 - weight) + known[:, right] * weight
+        depths = np.where(np.isnan(inside) & np.isnan(known[:, left]), source.depths[:, left], inside)
+
+        y = self._down(inside, height, zoom, stretch, random)
+        moved = _rows_of(depths, y)
+        moved[(depths < -1) | (depths > height)] = ABSENT
+        # Past the picture, repeat its outermost rows, which hold no layer.
+        band = max(min(height // 16, 6), 1)
+        y = np.where(y < 0, -y % band, np.where(y > height - 1, height - 1 - y % band, y))
+        masks = source.masks[:, :, left].astype(np.float32), source.masks[:, :, right].astype(np.float32)
+        between = masks[0] + weight.astype(np.float32) * (masks[1] - masks[0])
+        return Labelled(np.clip(_cubic(image, y), 0, 1), moved, _linear(between, y))
+
+    def _across(self, source: Labelled, stretch: float, random: np.random.Generator) -> np.ndarray:
+        """A stretch of the B-scan around a labelled A-scan or a lesion, mirrored at the picture's sides."""
+        columns, width = self.shape[1], source.image.shape[1]
+        middle = np.flatnonzero((source.masks[:, ::4] > 0).any(axis=(0, 1)))
+        if not len(middle) or random.random() < 0.25:
+            middle = np.flatnonzero(
+                np.isfinite(source.depths).any(axis=0) | np.isfinite(source.masks[:, 0]).any(axis=0)
+            )
+        step = 1 / (factor(random, *self.lateral, self.usual[1]) * stretch**0.35)
+        half = min(step * columns, width) / 2
+        centre = np.clip(random.choice(middle) + random.normal(0, half / 3), half - 0.5, width - half - 0.5)
+        x = centre + random.choice([-1, 1]) * step * (np.arange(columns) - columns / 2 + random.random())
+        return np.abs((x + width - 1) % max(2 * width - 2, 1) - width + 1)
+
+    def _down(
+        self, inside: np.ndarray, height: int, zoom: float, stretch: float, random: np.random.Generator
+    ) -> np.ndarray:
+        """A rising map from new rows to old, which thickens and thins layers and keeps them in view."""
+        (rows, columns), seen = self.shape, np.isfinite(inside)
+        top = (
+            np.nanmin(inside)
+            if seen[0].mean() > 0.5
+            else min(0.08 * height, np.min(inside[seen], initial=height))
+        )
+        bottom = (
+            np.nanmax(inside)
+            if seen[-1].any()
+            else max(0.87 * height, top)
+            if self.tallest
+            else np.max(inside[seen], initial=top)
+        )
+        span = (bottom - top) * stretch
+        if span * zoom + 8 > rows and self.tallest:
+            rows = min(32 * int(np.ceil((span * zoom + 8) / 32)), self.tallest)
+        steps = np.exp(random.uniform(0, 0.12) * field(random, (5, 3), (rows, columns))) / zoom
+        y = np.cumsum(steps, axis=0) - steps[: rows // 2].sum(axis=0)
+        y += top + span / 2 + max(rows * steps.mean() - span - 8, 8) * random.uniform(-0.45, 0.45)
+        y += self.bend * random.uniform(0, 1.5) * field(random, (1, 4), (1, columns))
+        y += random.normal(0, self.tilt) * (np.arange(columns) - columns / 2)
+        if stretch != 1 and seen[self.under].any():
+            hinge = np.nanmean(inside[self.under]) + 3
+            y = np.where(y > hinge, hinge + (y - hinge) / stretch, y)
+        if random.random() < self.oedema and bottom - top > 40:
+            across = (np.arange(columns) - random.uniform(0, columns)) / random.uniform(8, 50)
+            floor = bottom - (bottom - top) * random.uniform(0.3, 0.6)
+            swelling = random.uniform(15, 70) * np.exp(-(across**2))
+            y += random.uniform(0.4, 0.75) * np.clip(floor - y, 0, swelling)
+        return y
+
+    def _stretch(self, source: Labelled, random: np.random.Generator) -> float:
+        """A stretch for this B-scan, short enough for its last boundary to stay in the crop."""
+        span = source.depths[-1] - source.depths[self.under]
+        span = span[(span > 0) & (span < 1e3)]
+        if self.stretch == 1 or not len(span) or random.random() < 0.45:
+            return 1.0
+        if random.random() < 0.3:
+            return random.uniform(0.55, 1)
+        return random.uniform(1, np.clip(0.62 * self.shape[0] / np.percentile(span, 80), 1, self.stretch))
+
+
+@compiled
+def _linear(masks: Floats, at: np.ndarray) -> Floats:
+    out, last = np.empty((len(masks), *at.shape), np.float32), masks.shape[1] - 1
+    for k in range(len(masks)):
+        for row in range(at.shape[0]):
+            for x in range(at.shape[1]):
+                index = min(max(int(at[row, x]), 0), last)
+                above, below = masks[k, index, x], masks[k, min(index + 1, last), x]
+                out[k, row, x] = above + (at[row, x] - index) * (below - above)
+    return out
+
+
+@compiled
+def _cubic(values: Floats, at: np.ndarray) -> Floats:
+    """Catmull-Rom interpolation down the first axis. It blurs less than a linear one."""
+    out, last = np.empty(at.shape, np.float32), len(values) - 1
+    for row in range(at.shape[0]):
+        for x in range(at.shape[1]):
+            place = min(max(at[row, x], 0), last)
+            index = int(place)
+            a, b = values[max(index - 1, 0), x], values[index, x]
+            c, d = values[min(index + 1, last), x], values[min(index + 2, last), x]
+            t = place - index
+            out[row, x] = b + 0.5 * t * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
+    return out
+
+
+@compiled
+def _rows_of(depths: np.ndarray, y: np.ndarray) -> Floats:
+    """Where each column of the rising map `y` reaches the depths, carried on straight past its ends."""
+    rows = np.empty(depths.shape, np.float32)
+    for x in range(depths.shape[1]):
+        for k in range(len(depths)):
+            row = min(max(np.searchsorted(y[:, x], depths[k, x]), 1), len(y) - 1)
+            rows[k, x] = row - 1 + (depths[k, x] - y[row - 1, x]) / (y[row, x] - y[row - 1, x])
+    return rows
