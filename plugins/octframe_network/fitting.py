@@ -63,6 +63,28 @@ class _Model:
         return {key: np.ascontiguousarray(value.detach().cpu().numpy()) for key, value in weights.items()}
 
 
+class _Muon(torch.optim.Optimizer):  # type: ignore[name-defined]
+    """Momentum whose matrices are made nearly orthogonal (Jordan et al. 2024).
+
+    torch's own computes in bfloat16, which doubles the time of training on most processors.
+    """
+
+    def __init__(self, matrices: list[Any], rate: float) -> None:
+        super().__init__(matrices, {"lr": rate})
+        self.momenta = [(matrix, torch.zeros_like(matrix)) for matrix in matrices]
+
+    @torch.no_grad()
+    def step(self) -> None:
+        rate = self.param_groups[0]["lr"]
+        for matrix, momentum in self.momenta:
+            update = matrix.grad.lerp(momentum.lerp_(matrix.grad, 0.05), 0.95)
+            update /= update.norm() + 1e-7
+            for _ in range(4):
+                gram = update @ update.T
+                update = update.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445)
+            matrix.mul_(1 - 0.05 * rate).sub_(update, alpha=0.2 * rate * max(matrix.shape) ** 0.5)
+
+
 def fit_network(
     architecture: Architecture,
     draw: Callable[[], Labelled],
@@ -78,10 +100,7 @@ def fit_network(
     model = _Model(architecture, start, random)
     hidden = [kernel for name, kernel in model.kernels.items() if name not in ("stem", "head")]
     others = [model.kernels["stem"], model.kernels["head"], *model.biases.values()]
-    optimisers = [
-        torch.optim.Muon(hidden, rate, weight_decay=0.05, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, rate, (0.9, 0.99), weight_decay=0),
-    ]
+    optimisers = [_Muon(hidden, rate), torch.optim.AdamW(others, rate, (0.9, 0.99), weight_decay=0, fused=True)]
     halved = model.device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     for step in range(steps):
         batch = [draw() for _ in range(_BATCH)]
