@@ -89,7 +89,7 @@ class Edit:
         for bscan in self._bscans(segmented):
             if bscan != self.bscan:
                 before = bscan + (1 if bscan < self.bscan else -1)
-                rows = lines[before] + shift_between(segmented.boundaries, before, bscan, ascans)
+                rows = lines[before] + shift_between(segmented.boundaries, self.name, before, bscan, ascans)
             if self.snap:
                 own = segmented.boundaries.take([bscan])
                 rows = snapped(segmented.scan.image[bscan], own, self.name, ascans, rows)

@@ -52,7 +52,7 @@ def snapped(bscan: Floats, lines: Boundaries, name: str, ascans: np.ndarray, row
     edges *= _POLARITY.get(name, np.sign(overall[np.abs(overall).argmax()]))
     if name in _BESIDE_IS_OS and "IS-OS" in lines:
         edges[_BESIDE_IS_OS[name] * (guide + offsets - lines["IS-OS"][0, ascans]) < _CLEARANCE_PX] = 0
-    strength = edges.clip(0) / max(np.abs(edges).max(axis=0).mean(), 1e-3)
+    strength = edges.clip(0) / max(edges.clip(0).max(axis=0).mean(), 1e-3)
     path = best_path(-(strength + 0.05) * nearness, steepest=2, continuity=0.15)
     return smooth_lines(guide + offsets[path, 0], 30.0)
 
@@ -62,15 +62,21 @@ def prepare_snapping() -> None:
     snapped(np.zeros((16, 16), np.float32), Boundaries(), "", np.arange(16), np.full(16, 8.0))
 
 
-def shift_between(boundaries: Boundaries, source: int, target: int, ascans: np.ndarray) -> np.ndarray:
-    """How much deeper a stretch lies in B-scan `target` than in `source`, by all boundaries at its ends."""
-    depths = boundaries.take([source, target]).stack()
+def shift_between(lines: Boundaries, name: str, source: int, target: int, ascans: np.ndarray) -> np.ndarray:
+    """How much deeper a stretch of a boundary lies in B-scan `target` than in `source`.
+
+    It is judged at the stretch's ends, by that boundary and the two nearest to it. One of them may be wrong,
+    and those farther away have another shape, as at the foveal pit.
+    """
+    own = lines.names.index(name)
+    nearest = sorted(range(len(lines.names)), key=lambda index: abs(index - own))[:3]
+    depths = lines.take([source, target]).stack()
     changes = depths[:, 1] - depths[:, 0]
 
     def around(ascan: int) -> float:
         near = changes[:, max(ascan - _ANCHOR_ASCANS, 0) : ascan + _ANCHOR_ASCANS + 1]
-        known = next((each[np.isfinite(each)] for each in (near, changes) if np.isfinite(each).any()), [0])
-        return float(np.median(known))
+        known = (each[np.isfinite(each)] for each in (near[nearest], near, changes))
+        return next((float(np.median(each)) for each in known if each.size), 0.0)
 
     return np.linspace(around(ascans[0]), around(ascans[-1]), len(ascans))
 
