@@ -50,7 +50,9 @@ class FindRetina:
         if (wedges := white_wedges(image)).any():
             image = np.where(wedges, np.float32(0), image)
         axial = scan.axial_um or _nominal_axial_um(image[len(image) // 2], lateral, self.thickest_um)
-        ilm, bm = np.stack(thread_map(lambda bscan: coarse_retina(bscan, axial, lateral), image), axis=1)
+        found = thread_map(lambda bscan: self._landmarks(bscan, axial, lateral), image)
+        landmarks = Boundaries({name: [lines[name] for lines in found] for name in found[0]})
+        ilm, bm = landmarks["ILM"], landmarks["BM"]
         level = int(np.ceil((bm - ilm).max() + self.above_um / axial))
         rows = (0, level + round(self.below_um / axial) + 1)
         scale = (1.0, 1.0)
@@ -60,9 +62,12 @@ class FindRetina:
             scale = (axial / new_axial, lateral / self.resample_um[1])
         return Prepared(
             None if image is scan.image else image,
-            Boundaries({"ILM": ilm, "BM": bm}),
+            landmarks,
             Geometry(shift=level - bm, rows=rows, scale=scale),
         )
+
+    def _landmarks(self, image: Floats, axial: float, lateral: float) -> dict[str, np.ndarray]:
+        return dict(zip(("ILM", "BM"), coarse_retina(image, axial, lateral), strict=True))
 
 
 def _nominal_axial_um(image: Floats, lateral_um: float, thickest_um: float | None) -> float:

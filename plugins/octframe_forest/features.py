@@ -70,7 +70,7 @@ class GaussianDerivatives:
     def extract(self, scan: Scan, learned: State) -> dict[str, Floats]:
         features = {}
         for sigmas in self.sigmas_um:
-            smooth, scale = _smoothed(scan, sigmas), f"{sigmas[0]:g}x{sigmas[1]:g}"
+            smooth, scale = smoothed(scan, sigmas), f"{sigmas[0]:g}x{sigmas[1]:g}"
             up, down = rows_below(smooth, -1), rows_below(smooth, 1)
             rows = np.float32(sigmas[0] / pixel_um(scan)[0])
             features[f"mean {scale}"] = smooth
@@ -95,7 +95,7 @@ class Surroundings:
             raise ValueError("it needs at least one offset")
 
     def extract(self, scan: Scan, learned: State) -> dict[str, Floats]:
-        smooth, axial = _smoothed(scan, self.sigma_um), pixel_um(scan)[0]
+        smooth, axial = smoothed(scan, self.sigma_um), pixel_um(scan)[0]
         return {
             f"{side} {offset:g}": rows_below(smooth, sign * round(offset / axial)) - smooth
             for offset in self.offsets_um
@@ -103,8 +103,9 @@ class Surroundings:
         }
 
 
-def _smoothed(scan: Scan, sigmas_um: tuple[float, float]) -> Floats:
+def smoothed(scan: Scan, sigmas_um: tuple[float, float], values: Floats | None = None) -> Floats:
+    """The image, or other values of its shape, under an (axial, lateral) Gaussian."""
     from scipy.ndimage import gaussian_filter
 
     sigmas = np.minimum(np.divide(sigmas_um, pixel_um(scan)), scan.shape[1:])
-    return gaussian_filter(scan.image, (0, *sigmas), mode="nearest", truncate=3)
+    return gaussian_filter(scan.image if values is None else values, (0, *sigmas), mode="nearest", truncate=3)
