@@ -116,7 +116,9 @@ class CleanRegions:
         within_bscan = np.zeros((3, 3, 3), bool)
         within_bscan[1] = True
         for name, chances in maps.regions.items():
-            smooth = gaussian_filter(chances, (0, *np.minimum(np.divide(self.sigma_um, pixel), scan.shape[1:])))
+            smooth = gaussian_filter(
+                chances, (0, *np.minimum(np.divide(self.sigma_um, pixel), scan.shape[1:]))
+            )
             patches, count = label(smooth > self.outline, within_bscan)
             kept = np.bincount(patches[smooth > self.sure], minlength=count + 1) > 0
             kept &= np.bincount(patches.ravel()) * np.prod(pixel) >= self.smallest_um2

@@ -100,7 +100,10 @@ def fit_network(
     model = _Model(architecture, start, random)
     hidden = [kernel for name, kernel in model.kernels.items() if name not in ("stem", "head")]
     others = [model.kernels["stem"], model.kernels["head"], *model.biases.values()]
-    optimisers = [_Muon(hidden, rate), torch.optim.AdamW(others, rate, (0.9, 0.99), weight_decay=0, fused=True)]
+    optimisers = [
+        _Muon(hidden, rate),
+        torch.optim.AdamW(others, rate, (0.9, 0.99), weight_decay=0, fused=True),
+    ]
     halved = model.device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     for step in range(steps):
         batch = [draw() for _ in range(_BATCH)]

@@ -12,10 +12,10 @@ import typer
 
 import octframe
 from octframe import REGIONS, Example, Model
-from octframe_network.material.choroid import choroid_examples
-from octframe_network.material.retina import retina_examples
-from octframe_network.material.sets import RETINA, Sets, read_sets, split
 from octframe_network.scoring import report, unlabelled
+from octframe_network.training_data.choroid import choroid_examples
+from octframe_network.training_data.retina import retina_examples
+from octframe_network.training_data.sets import RETINA, Sets, read_sets, split
 
 _CREDIT = (
     "Trained on generated eyes and on public data from Tian et al. 2015, Chiu et al. 2015 (research use "

@@ -24,7 +24,12 @@ def test_dates_read_alike(cells):
 
 @pytest.mark.parametrize(
     "ordered",
-    [("2", "10"), ("0,5", "0,75", "1"), ("Baseline", "V2", "V10"), ("screening", "week 12", "6 months", "1y")],
+    [
+        ("2", "10"),
+        ("0,5", "0,75", "1"),
+        ("Baseline", "V2", "V10"),
+        ("screening", "week 12", "6 months", "1y"),
+    ],
 )
 def test_labels_that_count_have_their_order(ordered):
     assert order(*reversed(ordered)) == list(ordered)

@@ -91,7 +91,12 @@ def brushed(stroke: np.ndarray, radii: np.ndarray, shape: tuple[int, int]) -> np
     mask = np.array(inside, bool)
     stops = np.linspace(0, travelled[-1], min(int(3 * travelled[-1]) + 2, _MOST_DABS))
     for centre in np.column_stack([np.interp(stops, travelled, axis) for axis in stroke.T]):
-        (left, top), (right, bottom) = np.ceil([centre - radii, centre + radii]).clip(0, shape[::-1]).astype(int)
-        x, y = (np.arange(left, right) - centre[0]) / radii[0], (np.arange(top, bottom) - centre[1]) / radii[1]
+        (left, top), (right, bottom) = (
+            np.ceil([centre - radii, centre + radii]).clip(0, shape[::-1]).astype(int)
+        )
+        x, y = (
+            (np.arange(left, right) - centre[0]) / radii[0],
+            (np.arange(top, bottom) - centre[1]) / radii[1],
+        )
         mask[top:bottom, left:right] |= x**2 + y[:, None] ** 2 <= 1
     return mask

@@ -48,7 +48,11 @@ def test_requests_without_the_token_or_from_elsewhere_are_refused(editor):
     foreign = [{"Host": host} for host in ("other.invalid:8417", "127.0.0.1:1", "127.0.0.1")]
     foreign += [{"Origin": origin} for origin in ("http://other.invalid", "http://127.0.0.1:1", "null")]
     for headers in foreign:
-        assert editor.ask("queue", headers=headers).status_code == editor.edit(headers=headers).status_code == 403
+        assert (
+            editor.ask("queue", headers=headers).status_code
+            == editor.edit(headers=headers).status_code
+            == 403
+        )
     assert not editor.store.pending()
     assert editor.edit(headers={"Origin": "http://127.0.0.1:8417"}).status_code == 200
     assert "default-src 'none'" in editor.ask("").headers["Content-Security-Policy"]
@@ -100,7 +104,10 @@ def test_edits_are_saved_during_a_run_and_reach_the_tables_after_it(editor, out)
     with output_folder(out, "segment"):
         assert editor.edit().status_code == 200
         editor.flusher.stop()
-        assert editor.ask("tables").json == {"behind": True, "problem": "another command is writing to the folder"}
+        assert editor.ask("tables").json == {
+            "behind": True,
+            "problem": "another command is writing to the folder",
+        }
     later = Editor(out).flusher
     later.start()
     later.stop()

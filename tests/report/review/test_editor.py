@@ -31,7 +31,9 @@ def stored(out, name="boundaries.npz"):
 
 
 def values(out):
-    return {(r["id"], r["layer"], r["region"], r["measure"]): r["value"] for r in table(out / "measurements.csv")}
+    return {
+        (r["id"], r["layer"], r["region"], r["measure"]): r["value"] for r in table(out / "measurements.csv")
+    }
 
 
 def summary(out, id="faulty"):
@@ -51,7 +53,11 @@ def test_a_stretch_is_corrected_and_accepted_and_both_outlive_a_killed_server(ta
     with serving(out) as server:
         page = tabs(server.link)
         assert page.locator("#list b").all_inner_texts() == ["faulty", "sound"]
-        assert (page.inner_text("#name"), shown(page), page.inner_text("#badges").strip()) == ("faulty", 4, "review")
+        assert (page.inner_text("#name"), shown(page), page.inner_text("#badges").strip()) == (
+            "faulty",
+            4,
+            "review",
+        )
         assert page.locator("#marks span").all_inner_texts() == ["temporal", "nasal"]
         assert page.eval_on_selector("#picture", "canvas => [canvas.height, canvas.width]") == [256, 128]
         page.mouse.click(*on_screen(page, 42, lines["BM"][4, 42]))
@@ -68,7 +74,10 @@ def test_a_stretch_is_corrected_and_accepted_and_both_outlive_a_killed_server(ta
 
     with serving(out) as server:
         page = tabs(f"{server.link}#id=faulty&bscan=4")
-        assert (page.inner_text("#badges").strip(), page.input_value("#note")) == ("accepted by AB", "BM redrawn")
+        assert (page.inner_text("#badges").strip(), page.input_value("#note")) == (
+            "accepted by AB",
+            "BM redrawn",
+        )
         assert drawn(page, "BM")[1] == pytest.approx(truth["BM"][4], abs=0.3)
         assert "up to date" in server.stop()
 
@@ -82,7 +91,12 @@ def test_a_stretch_is_corrected_and_accepted_and_both_outlive_a_killed_server(ta
         assert {key[:2] for key in changed} == {("faulty", "RPE"), ("faulty", "retina")}
         assert ("faulty", "retina", "inner-inferior", "thickness") in changed
         assert ("faulty", "retina", "outer-superior", "thickness") not in changed
-        assert [row[name] for name in ("status", "corrected", "decision", "grader")] == ["ok", "yes", "accepted", "AB"]
+        assert [row[name] for name in ("status", "corrected", "decision", "grader")] == [
+            "ok",
+            "yes",
+            "accepted",
+            "AB",
+        ]
         assert central.startswith(f"{float(row['central_retina_um']):.1f}")
         rerun(out.parent)
 
@@ -126,7 +140,10 @@ def test_a_region_the_fovea_and_an_unknown_stretch_with_undo_and_redo(tabs, out,
     assert float(after["faulty", "IRF", "all", "volume"]) > 0
     kept = [key for key in before if key[0] == "sound" or key[2:] == ("all", "thickness")]
     assert [after[key] for key in kept] == [before[key] for key in kept]
-    assert after["faulty", "retina", "central", "thickness"] != before["faulty", "retina", "central", "thickness"]
+    assert (
+        after["faulty", "retina", "central", "thickness"]
+        != before["faulty", "retina", "central", "thickness"]
+    )
     assert all(np.array_equal(now, lines[name]) for name, now in stored(out).items())
 
 

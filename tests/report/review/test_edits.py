@@ -75,7 +75,9 @@ def test_any_edits_undo_to_each_earlier_state_and_redo_to_each_later_one(eye):
     for tool in random.choice(["draw", "unknown", "restore", "paint", "paint", "erase", "fovea", "find"], 60):
         name = random.choice(["IRF", "SRF"] if tool == "paint" else ["ILM", "BM"])
         stroke = random.uniform((-9, 60), (60, 90), (3, 2))
-        edit = Edit(str(tool), int(random.integers(3)), stroke, str(name), (4, 6), carry=int(random.integers(2)))
+        edit = Edit(
+            str(tool), int(random.integers(3)), stroke, str(name), (4, 6), carry=int(random.integers(2))
+        )
         states.append(edit.made(states[-1].apply(base), states[-1]))
     for before, after in pairwise(states):
         undone = Change.between(before, after).undone(after)

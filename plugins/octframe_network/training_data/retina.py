@@ -4,8 +4,8 @@ import numpy as np
 
 from octframe import Example, Model, thread_map
 from octframe.synthetic import Disease
-from octframe_network.material.generated import generated_examples, with_lesions
-from octframe_network.material.sets import (
+from octframe_network.training_data.generated import generated_examples, with_lesions
+from octframe_network.training_data.sets import (
     RETINA,
     Sets,
     aligned,
@@ -16,7 +16,7 @@ from octframe_network.material.sets import (
     with_floors,
     without_disc,
 )
-from octframe_network.material.teaching import is_host, taught_cirrus, taught_kermany
+from octframe_network.training_data.teaching import is_host, taught_cirrus, taught_kermany
 
 _PLAIN_PX = 600
 _DISEASES: tuple[Disease, ...] = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from octframe import ABSENT, REGIONS, Boundaries, Example, Regions, thread_map, working_spacing
 from octframe.synthetic import Anatomy, Disease, Optics, generate_eye, implant, random_lesions
-from octframe_network.material.sets import RETINA, relabel
+from octframe_network.training_data.sets import RETINA, relabel
 
 _FIRST_SEED = 900_000  # no test uses seeds this high
 

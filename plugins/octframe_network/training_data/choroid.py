@@ -7,8 +7,15 @@ import numpy as np
 
 from octframe import BOUNDARIES, Example, Floats, Model, segment, thread_map, working_spacing
 from octframe.synthetic import Optics
-from octframe_network.material.generated import generated_examples, with_lesions
-from octframe_network.material.sets import Sets, healthy, relabel, tian_with_elm, with_floors, without_disc
+from octframe_network.training_data.generated import generated_examples, with_lesions
+from octframe_network.training_data.sets import (
+    Sets,
+    healthy,
+    relabel,
+    tian_with_elm,
+    with_floors,
+    without_disc,
+)
 from octframe_network.visibility import SIGNAL_END, FindSignalEnd
 
 CHOROID = BOUNDARIES[-2:]
