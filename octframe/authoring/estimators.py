@@ -20,6 +20,15 @@ def sklearn_stage(name: str, estimator: Any) -> type:
     The estimator's numbers, flags and texts become the stage's parameters, so a study can vary them.
     A `random_state` of None takes the pipeline's seed. A classifier serves studies only, since it cannot
     be saved without pickle; a selector can be in a model file too.
+
+    Args:
+        name: The stage's name in pipelines.
+        estimator: An unfitted estimator, whose parameters are the defaults.
+
+    Example:
+        >>> from sklearn.neighbors import KNeighborsClassifier
+        >>> sklearn_stage("knn", KNeighborsClassifier())(n_neighbors=3).n_neighbors
+        3
     """
     from sklearn.base import clone
 

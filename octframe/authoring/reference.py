@@ -17,8 +17,12 @@ from octframe.pipeline.definition import KEYS, SLOT_OF
 KEY_OF = SLOT_OF | {Measurer: "measurements", QualityCheck: "checks", Metric: "metrics"}
 """The key that each kind goes under."""
 
-_FILE_OF = {Measurer: " in a settings file", QualityCheck: " in a settings file", Metric: " in a study"}
-_TITLE_OF = {Measurer: "Measurements", QualityCheck: "Quality checks"}
+_FILE_OF: dict[type, str] = {
+    Measurer: " in a settings file",
+    QualityCheck: " in a settings file",
+    Metric: " in a study",
+}
+_TITLE_OF: dict[type, str] = {Measurer: "Measurements", QualityCheck: "Quality checks"}
 
 
 @attrs.frozen

@@ -45,6 +45,5 @@ def command(
             labels=labels,
             progress=progress,
         )
-    say(
-        f"Wrote {done.cases} cases and {done.folds} folds to {out}. The classes are: {', '.join(done.classes)}."
-    )
+    say(f"Wrote {done.cases} cases and {done.folds} folds to {out}.")
+    say(f"The classes are: {', '.join(done.classes)}.")

@@ -53,9 +53,8 @@ def command(
         model = train(recipe, examples, progress=progress)
     save_model(model, out)
     if recipe.learns:
-        say(
-            f"Trained on {counted(len(examples), 'scan')} of {counted(len(set(examples.subjects)), 'subject')}."
-        )
+        subjects = counted(len(set(examples.subjects)), "subject")
+        say(f"Trained on {counted(len(examples), 'scan')} of {subjects}.")
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.2f} MB): {', '.join(model.finds)}")
 
 

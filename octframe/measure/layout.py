@@ -19,7 +19,12 @@ _GAP = 1.75  # an interval this many times the usual one lacks a B-scan
 
 
 def ends_of(scan: Scan) -> np.ndarray | None:
-    """`(bscan, 2, 2)` positions: the scan's own, or horizontal B-scans from the inferior side up."""
+    """`(bscan, 2, 2)` positions: the scan's own, or horizontal B-scans from the inferior side up.
+
+    Example:
+        >>> ends_of(Scan(np.zeros((8, 11)), lateral_um=10)).tolist()
+        [[[0.0, 0.0], [100.0, 0.0]]]
+    """
     bscans, _, ascans = scan.shape
     if scan.pattern == "circle" or ascans < 2:
         return None

@@ -51,6 +51,7 @@ def make_dataset(
         results: The output folder of `segment_cohort`.
         out: The folder for the data set. The scans stay where they are.
         subject_per_scan: Whether a scan without a subject is of a person who has no other scan.
+        progress: Is told each task's name, its steps done and its steps in all.
 
     Example:
         ```python

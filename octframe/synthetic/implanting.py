@@ -44,7 +44,7 @@ def implant(
     for name, mask in (masks or {}).items():
         section.mark(mask, name)
     x, y = places.T
-    of_kind = {
+    of_kind: dict[str, list[Lesion]] = {
         kind: [each for each in lesions if each.kind == kind] for kind in {each.kind for each in lesions}
     }
 
@@ -239,7 +239,7 @@ def _oedema(section: _Section, lesion: Lesion, x: np.ndarray, y: np.ndarray) -> 
     swollen = section.band(lines["IPL-INL"], lines["ELM"]) * np.tanh(height / 20).astype(np.float32)
     section.image += swollen * (0.7 * section.grain + 0.015 * canvas.field(50, 40))
     cysts = np.zeros(section.image.shape, bool)
-    for upper, lower, size_um in (("IPL-INL", "INL-OPL", 110), ("OPL-ONL", "ELM", 230)):
+    for upper, lower, size_um in (("IPL-INL", "INL-OPL", 110.0), ("OPL-ONL", "ELM", 230.0)):
         # Cysts are cells of a shaken grid on the fundus, with walls of tissue between them.
         size_um *= shapes.uniform(0.7, 1.5)
         count = int(lesion.radius_um / size_um) + 1

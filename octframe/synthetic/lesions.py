@@ -86,7 +86,7 @@ def random_lesions(disease: Disease, seed: int = 0, centre_um: tuple[float, floa
         return [lesion("PED", 1000, size(70, 350), (0.12, 0.4), (0.7, 1.6)) for _ in range(count)]
 
     if disease == "drusen":
-        return drusen(random.integers(2, 12))
+        return drusen(int(random.integers(2, 12)))
     if disease == "amd":
         return [
             *drusen(random.poisson(2)),

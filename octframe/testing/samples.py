@@ -108,7 +108,10 @@ def segmented(case: Case = "usual") -> Segmented:
         scan = attrs.evolve(scan, image=np.full(scan.shape, _LEVELS[case], np.float32))
     elif case == "tiny":
         scan = Scan(scan.image[:1, ::84, ::80], scan.axial_um, scan.lateral_um)
-        depths, masks = depths[:, :1, ::80] / 100, {name: masks[name][:1, ::84, ::80] for name in masks}
+        depths, masks = (
+            depths[:, :1, ::80] * np.float32(0.01),
+            {name: masks[name][:1, ::84, ::80] for name in masks},
+        )
     elif case == "unspaced":
         scan = Scan(scan.image)
     elif case == "gaps":

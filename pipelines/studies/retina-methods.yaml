@@ -1,4 +1,4 @@
 octframe: 1
-description: The three methods for retinal boundaries, each trained on the same folds. It needs the train extra.
+description: The bundled methods for retinal boundaries, on the same folds. It needs the train extra.
 folds: 3
-pipelines: [lang2013, forest, network]
+pipelines: [chiu2010, lang2013-paper, lang2013, forest, network]

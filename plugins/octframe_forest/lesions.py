@@ -28,7 +28,7 @@ _HALF_RPE_UM = 18.0
 class FindLiftedRetina(FindRetina):
     """As `find-retina`, for eyes in which drusen or fluid lift the retinal pigment epithelium (RPE).
 
-    The landmark RPE is the brightest path through the outer retina. BM is a stiff line under its lowest parts.
+    The landmark RPE is the brightest path through the outer retina. BM is a stiff line under it.
     """
 
     name: ClassVar[str] = "find-lifted-retina"

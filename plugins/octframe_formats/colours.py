@@ -73,8 +73,8 @@ def _scales() -> list[Floats]:
     from matplotlib import colormaps
     from matplotlib.colors import LinearSegmentedColormap
 
-    scales = [LinearSegmentedColormap.from_list("", colours) for colours in _DEVICE_RAINBOWS]
-    scales += [colormaps[name] for name in _RAINBOWS]
+    own = (LinearSegmentedColormap.from_list("", colours) for colours in _DEVICE_RAINBOWS)
+    scales = [*own, *(colormaps[name] for name in _RAINBOWS)]
     return [scale(np.linspace(0, 1, 256))[:, :3].astype(np.float32) for scale in scales]
 
 
@@ -83,7 +83,7 @@ def _table(scale: int) -> Floats:
     """The value from 0 to 1 for each `(red, green, blue)` cell."""
     cells = np.indices((_STEPS,) * 3, np.float32).reshape(3, _STEPS, -1).transpose(1, 2, 0) / (_STEPS - 1)
     places: Iterator[np.ndarray] = (_nearest(plane, _scales()[scale])[0] for plane in cells)
-    return np.array(list(places), np.float32).reshape((_STEPS,) * 3) / 255
+    return np.array(list(places), np.float32).reshape((_STEPS,) * 3) / np.float32(255)
 
 
 def _nearest(colours: Floats, scale: Floats) -> tuple[np.ndarray, Floats]:

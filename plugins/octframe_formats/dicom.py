@@ -147,10 +147,8 @@ def _circle(frame: Frame, pixel_um: float | None, ascans: int, eye: str | None, 
     ring = frame.ring or Circle()
     if frame.track is None or ring.centre is None:
         return ring
-    start, centre = np.array([frame.track[0], ring.centre]) * (pixel_um or 1)
-    circle = attrs.evolve(
-        heidelberg.spectralis_circle(start, centre, eye, with_star), clockwise=ring.clockwise
-    )
+    ends = np.array([frame.track[0], ring.centre]) * (pixel_um or 1)
+    circle = attrs.evolve(heidelberg.spectralis_circle(ends, eye, with_star), clockwise=ring.clockwise)
     return circle if pixel_um else attrs.evolve(circle, diameter_um=None, centre=None)
 
 

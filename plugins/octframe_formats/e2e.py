@@ -10,7 +10,7 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Floats, Fundus, InputError, Scan, check_size
+from octframe import Eye, Floats, Fundus, InputError, Scan, check_size
 from octframe_formats import heidelberg
 from octframe_formats.e2e_records import Record, Series, read_series
 from octframe_formats.layout import EYES, Layout, fundus, grouped, lay_out, micrometres, normal, numbered
@@ -108,7 +108,7 @@ class E2eReader:
         lateral_deg, bscan_deg = part.degrees
         per_degree = 1 / lateral_deg if lateral_deg else np.nan  # without a spacing, places count A-scans
         circles = [
-            heidelberg.spectralis_circle(*per_degree * bscan.ends, eye, part.with_star)
+            heidelberg.spectralis_circle(per_degree * bscan.ends, eye, part.with_star)
             for bscan in (part.bscans if first.circular else ())
         ]
         return Scan(
@@ -143,7 +143,7 @@ def _parts(path: Path) -> dict[str, _Part]:
     return numbered(parts)
 
 
-def _eye(series: Series) -> str | None:
+def _eye(series: Series) -> Eye | None:
     for kind, at in _EYE_AT.items():
         records = (record for kinds in series.values() for record in kinds.get(kind, ()))
         if eyes := {EYES.get(record.read(at + 1)[at:].decode("latin-1")) for record in records} - {None}:

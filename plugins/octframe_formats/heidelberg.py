@@ -63,14 +63,14 @@ def to_display(raw: Floats) -> None:
     np.sqrt(np.sqrt(raw, out=raw), out=raw)
 
 
-def spectralis_circle(start: np.ndarray, centre: np.ndarray, eye: str | None, with_star: bool) -> Circle:
-    """A circle from two of its points, in micrometres.
+def spectralis_circle(ends: np.ndarray, eye: str | None, with_star: bool) -> Circle:
+    """A circle from its start and its centre, in micrometres.
 
     It runs temporal, superior, nasal, inferior, so clockwise in a right eye. The circles that come with a
     star of lines (Glaucoma Module) start on the axis from the disc to the fovea.
     """
     temporal = _TEMPORAL_DEG.get(eye or "")
-    circle = circle_through(start, centre, None if eye is None else eye == "OD")
+    circle = circle_through(ends[0], ends[1], None if eye is None else eye == "OD")
     if circle.start_deg is None:
         return attrs.evolve(circle, start_deg=temporal)
     if with_star and temporal and abs(circle.start_deg - temporal) < _MAX_TILT_DEG:

@@ -79,7 +79,7 @@ class HeyexXmlReader:
         lateral_um, axial_um, origins = _spacings(first)
         layout, circles = Layout("circle"), []
         if first.circular:
-            circles = [heidelberg.spectralis_circle(*1000 * each.ends_mm, eye, with_star) for each in images]
+            circles = [heidelberg.spectralis_circle(1000 * each.ends_mm, eye, with_star) for each in images]
         else:
             ends_mm = np.array([image.ends_mm for image in images])
             layout = lay_out(ends_mm, ascans, lateral_um, 1000) or Layout("line")

@@ -21,7 +21,7 @@ def to_boundaries(path: Path, masks: Iterable[np.ndarray], legend: Legend) -> Bo
     inside = np.zeros((256, len(names) + 1), bool)  # by number, and by the space above each boundary
     for number, (upper, lower) in enumerate(legend.layers):
         inside[number, names.index(upper) + 1 : names.index(lower) + 1] = True
-    painted = inside.any(axis=0)
+    painted = inside.sum(axis=0) > 0
     costs = np.zeros(inside.shape, np.int64)  # regions cost nothing anywhere
     costs[:count], costs[BACKGROUND] = _MISPLACED * ~inside[:count], painted
     lines, rows = [], []

@@ -123,7 +123,7 @@ def _coded_bscans(chunks: _Chunks) -> tuple[int, np.ndarray]:
     mode, width, height, count = _CODED.unpack_from(content)
     check_size(path, (count, height, width))
     check_packing(path, len(content), count * height * width)
-    frames, at = [], _CODED.size
+    frames, at = list[bytes](), _CODED.size
     for _ in range(count):
         if (end := at + 4 + int.from_bytes(content[at : at + 4], "little")) > len(content):
             raise InputError(f"{path}: it holds {len(frames)} of its {count} B-scans; export it again")

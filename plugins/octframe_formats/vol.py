@@ -96,7 +96,7 @@ class VolReader:
         lateral_um = micrometres(header.lateral_mm)
         layout = Layout("circle") if circular else _layout(header, ends_mm)
         with_star = header.pattern == _STAR_AND_CIRCLES
-        circles = [heidelberg.spectralis_circle(*1000 * ends, eye, with_star) for ends in ends_mm if circular]
+        circles = [heidelberg.spectralis_circle(1000 * ends, eye, with_star) for ends in ends_mm if circular]
         if circles and with_star:  # the header's spacing is that of the lines
             lateral_um = circles[0].diameter_um and pi * circles[0].diameter_um / header.ascans
         picture = read_at(path, _FILE_HEADER_BYTES, np.uint8, (header.fundus_height, header.fundus_width))

@@ -114,8 +114,8 @@ def _coarse_lines(
 
     (_, rows, columns), (_, height, width) = coarse.shape, scan.shape
     margin = ((0, 0), (columns * closed,) * 2)  # a circle is smoothed in the middle of three turns
-    turns = (np.pad(each[index], margin, "wrap") for each in (depths, confidence))
-    lines = _through(*turns, rows / 2, stiffness)[:, margin[1][0] :][:, :columns]
+    turns, sureness = (np.pad(each[index], margin, "wrap") for each in (depths, confidence))
+    lines = _through(turns, sureness, rows / 2, stiffness)[:, margin[1][0] :][:, :columns]
     ends = (
         np.pad(lines, ((0, 0), (1, 1)), "wrap")
         if closed

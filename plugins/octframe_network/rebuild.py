@@ -5,7 +5,7 @@ python -m octframe_network.rebuild retina DATA OUT
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import attrs
 import typer
@@ -62,10 +62,12 @@ RECIPES = {
 
 def train_round(recipe: Recipe, index: int, sets: Sets, start: Path | None, effort: float) -> Model:
     locating, steps, rate = recipe.rounds[index]
-    pipeline = octframe.load_pipeline(recipe.pipeline).to_dict() | recipe.settings | {"seed": index}
+    pipeline: dict[str, Any] = (
+        octframe.load_pipeline(recipe.pipeline).to_dict() | recipe.settings | {"seed": index}
+    )
     for stage, count in ((pipeline["preprocess"][-1], locating), (pipeline["features"][0], steps)):
         stage |= {"steps": max(round(count * effort), 1), "rate": rate}
-    examples = recipe.examples(sets, start and octframe.load_model(start), index)
+    examples = recipe.examples(sets, octframe.load_model(start) if start else None, index)
     model = octframe.train(pipeline | ({"start": str(start)} if start else {}), examples)
     return attrs.evolve(model, pipeline=attrs.evolve(model.pipeline, start=None))  # a path says nothing later
 

@@ -85,7 +85,7 @@ def _fluid(pairs: Pairs) -> Iterator[str]:
 
 def _lesions(pairs: Pairs) -> Iterator[str]:
     for name in REGIONS:
-        known = [~e.regions["SHRM"].any(axis=1)[:, None] | (name != "PED") for e, _ in pairs]
+        known = [~e.regions["SHRM"].any(axis=1, keepdims=True) | (name != "PED") for e, _ in pairs]
         masks = ((r.regions[name] & k, e.regions[name] & k) for (e, r), k in zip(pairs, known, strict=True))
         yield f"Dice {name} {_dice(masks)}, in {sum(name in e.regions.present for e, _ in pairs)} scans"
     errors, above, answered = [], [], []

@@ -37,4 +37,4 @@ def in_patches(picture: Floats, size: tuple[int, int], run: Callable[[Floats], F
         sums = np.zeros((len(answer), *weights.shape), np.float32) if sums is None else sums
         sums[place] += answer * weight
         weights[place] += weight
-    return (sums / weights)[:, :rows, :columns]
+    return np.asarray(sums / weights, np.float32)[:, :rows, :columns]

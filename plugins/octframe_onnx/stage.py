@@ -146,5 +146,7 @@ class Onnx:
             low, span = float(image.mean()), float(image.std())
         elif self.intensity == "min-max":
             low, span = float(image.min()), float(np.ptp(image))
-        mean, std = (np.resize(np.float32(each), channels)[:, None, None] for each in (self.mean, self.std))
+        mean, std = (
+            np.resize(np.array(each, np.float32), channels)[:, None, None] for each in (self.mean, self.std)
+        )
         return ((image - low) / max(span, 1e-6) - mean) / std

@@ -61,7 +61,7 @@ class Motion:
     def _repeated(self, segmented: Segmented) -> Mask:
         """The B-scans that are the same as a neighbour. Even two of one place differ in their speckle."""
         repeated, survey = np.zeros(len(segmented.scan.image), bool), survey_of(segmented)
-        if survey:
+        if survey and survey.image.shape[1] > 3:
             sample = survey.image[:, ::3]
             detail = sample[:, 1:] - sample[:, :-1]
             contrast = np.abs(detail).mean(axis=(1, 2))

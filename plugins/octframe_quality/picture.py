@@ -107,7 +107,7 @@ class Illumination:
 
 def _blanked(survey: Survey) -> Mask:
     """Wholly black A-scans. Narrow runs of them at the sides are only the padding of an aligned B-scan."""
-    black = ~survey.image.any(axis=1)
+    black = survey.image.max(axis=1) == 0
     return long_runs(black, 2, margin=1) | long_runs(black, 0.15 * black.shape[1])
 
 

@@ -39,14 +39,17 @@ def segment(program, scan, cache):
 
 
 def show(name, times, base):
-    print(
-        f"{name:<18} {times[0]:5.2f} s ({times[0] / base[0]:4.1f} times), CPU {times[1]:5.2f} s ({times[1] / base[1]:4.1f} times)"
+    wall, cpu = (
+        f"{ours:5.2f} s ({ours / theirs:4.1f} times)" for ours, theirs in zip(times, base, strict=True)
     )
+    print(f"{name:<18} {wall}, CPU {cpu}")
 
 
 def main(folder):
     write_vol(scan := folder / "volume.vol", generate_eye(0, bscans=49, ascans=1024).scan)
-    programs = {"this": [sys.executable, "-m", "octframe"]} | {"other": [path] for path in sys.argv[1:]}
+    programs = {"this": [sys.executable, "-m", "octframe"]} | (
+        {"other": sys.argv[1:]} if sys.argv[1:] else {}
+    )
     first = {name: segment(program, scan, folder / name) for name, program in programs.items()}
     rounds = [
         [

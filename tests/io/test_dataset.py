@@ -201,7 +201,7 @@ def test_inspect_lists_scans_failures_and_other_files_without_the_patient(tmp_pa
     content[140:150] = b"PRIVATE-ID"
     vol.write_bytes(content)
     (tmp_path / "cut.vol").write_bytes(content[:5000])
-    touch(tmp_path, "scan.fda")
+    touch(tmp_path, "scan.xyz")
     dataset = write_dataset(tmp_path / ".eyes", subjects=2, depth=256, ascans=64)
     shown = octframe("inspect", tmp_path, dataset, status=1)
     for expected in (
@@ -210,7 +210,7 @@ def test_inspect_lists_scans_failures_and_other_files_without_the_patient(tmp_pa
         "cut.vol: it is truncated",
         "labels     ILM RNFL-GCL",
         "4 scans of 2 subjects, 1 failed",
-        "scan.fda",
+        "scan.xyz",
     ):
         assert expected in shown
     assert "PRIVATE" not in shown

@@ -198,7 +198,7 @@ def test_odd_scans_give_sane_rows(seed):
     measured = measure_scan(
         scan, Boundaries(dict(zip(names, depths, strict=True))), None if seed % 3 else (0, 0)
     )
-    assert bool(measured.rows) == (len(names) > 1)
+    assert any(row.layer != "scan" for row in measured.rows) == (len(names) > 1)
     for row in measured.rows:
         assert 0 <= row.coverage <= 1
         assert np.isnan(row.value) or (np.isfinite(row.value) and row.coverage > 0)

@@ -93,7 +93,7 @@ def test_the_value_under_the_pointer_is_of_that_ascan_bscan_and_layer(page, tmp_
         {name: random.uniform(top, top + 9, (13, 700)) for name, top in (("A", 5), ("B", 25), ("C", 45))}
     )
     scan = Scan(np.full((13, 64, 700), 0.5), axial_um=4, lateral_um=8, bscan_um=200)
-    bscan = visit(page, tmp_path, scan, lines)
+    bscan = visit(page, tmp_path, scan, lines, attrs.evolve(measure_scan(scan, lines), reasons=()))
 
     def expected(layer, bscan):
         return f"A-scan 333 · {layer} {4 * lines.thickness(layer)[bscan, 333]:.0f} µm"

@@ -12,9 +12,10 @@ from octframe.data.whittaker import smooth_lines
 # Whether the image gets brighter (1) or darker (-1) below a boundary.
 _POLARITY = {
     **dict.fromkeys(("ILM", "INL-OPL", "IS-OS", "OS-RPE", "CSI"), 1),
-    **dict.fromkeys(("RNFL-GCL", "IPL-INL", "OPL-ONL", "ELM", "BM"), -1),
+    **dict.fromkeys(("RNFL-GCL", "IPL-INL", "OPL-ONL", "BM"), -1),
+    "ELM": 1,
 }
-_RIDGE = "ELM"  # a thin bright line, so the polarity is that of the second derivative
+_RIDGE = "ELM"  # a thin bright line, with a slightly brighter layer under it
 # The strongest edge, IS-OS, would capture the faint ones above (-1) and below (1) it.
 _BESIDE_IS_OS = {"ELM": -1, "OS-RPE": 1}
 _CLEARANCE_PX = 3
@@ -44,7 +45,9 @@ def snapped(bscan: Floats, lines: Boundaries, name: str, ascans: np.ndarray, row
     guide = smooth_lines(rows, 30.0)
     offsets = np.arange(-_REACH_PX - 3, _REACH_PX + 3.1, _STEP_PX)[:, None]
     band = map_coordinates(bscan, np.broadcast_arrays(guide + offsets, ascans), order=1, mode="nearest")
-    edges = gaussian_filter(band, (1 / _STEP_PX, 3), order=(2 if name == _RIDGE else 1, 0), mode="nearest")
+    edges = gaussian_filter(band, (1 / _STEP_PX, 3), order=(1, 0), mode="nearest")
+    if name == _RIDGE:
+        edges -= 2 * gaussian_filter(band, (1 / _STEP_PX, 3), order=(2, 0), mode="nearest")
     near = np.abs(offsets[:, 0]) <= _REACH_PX
     edges, offsets = edges[near], offsets[near]
     nearness = np.exp(-0.5 * (offsets / 4) ** 2)
@@ -52,7 +55,7 @@ def snapped(bscan: Floats, lines: Boundaries, name: str, ascans: np.ndarray, row
     edges *= _POLARITY.get(name, np.sign(overall[np.abs(overall).argmax()]))
     if name in _BESIDE_IS_OS and "IS-OS" in lines:
         edges[_BESIDE_IS_OS[name] * (guide + offsets - lines["IS-OS"][0, ascans]) < _CLEARANCE_PX] = 0
-    strength = edges.clip(0) / max(edges.clip(0).max(axis=0).mean(), 1e-3)
+    strength = edges.clip(0) / max(np.abs(edges).max(axis=0).mean(), 1e-3)
     path = best_path(-(strength + 0.05) * nearness, steepest=2, continuity=0.15)
     return smooth_lines(guide + offsets[path, 0], 30.0)
 

@@ -152,7 +152,7 @@ def _read_corrections(
     job: Job, base: Segmented, sums: Mapping[str, str], edits: bytes | None
 ) -> tuple[dict[str, Meaning], dict[str, bytes]]:
     """What each correction file changes, and the files that record it for those that are new."""
-    meanings, history = {}, {}
+    meanings, history = {}, dict[str, bytes]()
     for name, content in sums.items():
         if not (meaning := stored_meaning(job.folder, content, base.scan.shape)):
             if job.earlier:

@@ -36,7 +36,7 @@ def mask_layers(names: tuple[str, ...]) -> list[Label]:
 
 def region_labels(names: tuple[str, ...]) -> list[Label]:
     """The regions. IRF, SRF and PED are 1, 2 and 3 in every mask, as in the RETOUCH challenge."""
-    order, labels = in_order((*REGIONS, *names)), []
+    order, labels = in_order((*REGIONS, *names)), list[Label]()
     for name, colour in region_colours(names).items():
         labels.append(Label(name, order.index(name) + 1, _unused(colour, labels)))
     return labels

@@ -1,6 +1,7 @@
 """Bringing a results folder of format 1 up to date, in place. Each step may be stopped and done again."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -107,7 +108,8 @@ def _upgrade_correction(folder: Path, record: Record, facts: Facts) -> dict[str,
 def upgrade_run(root: Path) -> None:
     """Upgrade the folders of the scans in `summary.csv`, and list those scans as a run does now."""
     sheet = read_table(root / SUMMARY, ("id", "scan", "status", "reason", "series", "model", _LAST_COLUMN))
-    own, scans, measuring = sheet.header[sheet.header.index(_LAST_COLUMN) + 1 :], [], {}
+    own, scans = sheet.header[sheet.header.index(_LAST_COLUMN) + 1 :], []
+    measuring: Mapping[str, Any] = {}
     for row, id in enumerate(sheet.texts("id")):
         cell = {
             name: sheet.texts(name)[row] for name in ("scan", "series", "status", "reason", "subject", *own)

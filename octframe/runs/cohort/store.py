@@ -91,7 +91,8 @@ class _Listing:
         stored = self.run.analysis
         named = {entry["use"] for kind in ("measurements", "checks") for entry in stored.get(kind, ())}
         defaults = load_analysis()
-        without = [each.name for each in (*defaults.measurements, *defaults.checks) if each.name not in named]
+        usual = [each.name for each in defaults.measurements] + [each.name for each in defaults.checks]
+        without = [name for name in usual if name not in named]
         try:
             return load_analysis({**stored, "without": without})
         except OctframeError as error:

@@ -42,7 +42,7 @@ class Run:
     analysis: Mapping[str, Any] = attrs.field(factory=dict)
     measuring: str = ""
     versions: Mapping[str, str] = attrs.field(factory=dict)
-    groups: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    groups: Sequence[str] = ()
     report: bool = True
     keep_doubtful: bool = False
 
@@ -96,7 +96,10 @@ class StoredScan:
 
     def rows(self) -> list[Measurement]:
         """Its measurements. All are `ok` if a grader has accepted the scan."""
-        return [Measurement(*row[:3], nan if row[3] is None else row[3], *row[4:]) for row in self.cells()]  # type: ignore[call-arg]
+        return [
+            Measurement(layer, region, measure, nan if value is None else value, *rest)
+            for layer, region, measure, value, *rest in self.cells()
+        ]
 
 
 def write_run(root: Path, run: Run, scans: Sequence[StoredScan]) -> None:

@@ -43,7 +43,7 @@ def survey(examples: Examples, stored: Sequence[Predict], progress: Progress = n
     def look(example: Example) -> tuple[Identity, list[Targets | None]]:
         answers = (_attempt(predict, example) for predict in stored)
         return identify(example), [
-            targets_of(a) if isinstance(a, Segmented) else a and Targets() for a in answers
+            targets_of(a) if isinstance(a, Segmented) else Targets() if a else None for a in answers
         ]
 
     identities, rows, sources = [], [], examples.sources

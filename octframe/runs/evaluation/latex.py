@@ -139,7 +139,7 @@ def _escaped(text: str, breakable: bool) -> str:
 
 def _character(character: str) -> str:
     """Letters that pdfLaTeX lacks become a question mark there, and stay for XeLaTeX and LuaLaTeX."""
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     accented = character < "\u0180" and letter.isascii() and set(marks) <= set(_ACCENTS)
     if character in _ESCAPES or not character.isprintable():
         return _ESCAPES.get(character, "?")

@@ -78,7 +78,7 @@ def find_predictions(folder: Path, examples: Examples, legend: Path | None = Non
     uses = Counter(stems.values())
     owners = {stem: id for id, stem in stems.items() if uses[stem] == 1}
     owners |= {_folded(id): id for id in examples.all_ids}
-    files, by_fold = defaultdict(list), list(folder.glob("fold_[0-9]*/validation/*"))
+    files, by_fold = defaultdict[str, list[Path]](list), list(folder.glob("fold_[0-9]*/validation/*"))
     if by_fold and not legend and (folder / "dataset.json").is_file():
         legend = folder / "dataset.json"
     for path in sorted([*folder.iterdir(), *by_fold]):

@@ -17,7 +17,7 @@ from octframe.runs.evaluation.metrics import split_name
 from octframe.runs.evaluation.tabular import TextTable
 
 REPORT = "report.html"
-FILES = (REPORT, "tables.md", "tables.tex", "comparison.csv", "per-scan.csv")
+FILES: tuple[str, ...] = (REPORT, "tables.md", "tables.tex", "comparison.csv", "per-scan.csv")
 FIGURES = "figures"
 
 COMPARISON = (

@@ -79,10 +79,11 @@ def compare_methods(
     baseline: str = "",
     progress: Progress = no_progress,
 ) -> Comparison[MethodResult]:
-    """Score several methods on the same scans, and compare them in pairs. Other arguments are `evaluate`'s.
+    """Score several methods on the same scans, and compare them in pairs.
 
     Args:
         methods: Each as for `evaluate`. It is named by its stem, or by its key in a mapping.
+        dataset, out, allow_trained, legend, metrics, progress: As for `evaluate`.
         rank_by: The metric that ranks them, such as "dice" or "mae_px:ILM".
         baseline: The name of the method that the others are set against. By default that is the best.
 

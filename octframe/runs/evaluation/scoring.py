@@ -38,7 +38,7 @@ class ScanScore:
 
     id: str
     subject: str
-    metrics: tuple[str, ...] = attrs.field(converter=_shared)
+    metrics: tuple[str, ...]
     sums: NDArray[np.float64]
     pooled_regions: tuple[str, ...] = ()
     confidence: NDArray[np.float64] = attrs.field(factory=lambda: np.zeros((2, CONFIDENCE_BINS)))
@@ -46,7 +46,7 @@ class ScanScore:
     @classmethod
     def of(cls, id: str, subject: str, sums: Sums) -> "ScanScore":
         """The score of a mapping from each metric to its total and count."""
-        return cls(id, subject, tuple(sums), np.array(list(sums.values()), float).reshape(-1, 2))
+        return cls(id, subject, _shared(tuple(sums)), np.array(list(sums.values()), float).reshape(-1, 2))
 
 
 def ground_truth(example: Example, grader: str | None = None) -> Segmented:

@@ -20,7 +20,7 @@ def boundary_sums(found: Floats, labels: Floats, scan: Scan) -> Sums:
     answer = np.where(labelled, found.astype(float), np.nan)
     errors = (answer - labels)[np.isfinite(answer)]
     points, answered = int(labelled.sum()), len(errors)
-    sums = {
+    sums: dict[str, tuple[float, float]] = {
         "capped_mae_px": (np.minimum(abs(errors), CAP_PX).sum() + CAP_PX * (points - answered), points),
         "answered": (answered, points),
     }

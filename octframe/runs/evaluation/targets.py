@@ -12,8 +12,8 @@ from octframe.data.segmented import Segmented
 class Targets:
     """The names of some boundaries, top first, and of some regions."""
 
-    boundaries: tuple[str, ...] = attrs.field(default=(), converter=tuple)
-    regions: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    boundaries: tuple[str, ...] = ()
+    regions: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[str]:
         return iter((*self.boundaries, *self.regions))

@@ -42,7 +42,7 @@ class TestSet:
 
     @property
     def name(self) -> str:
-        return ", ".join(filter(None, (self.dataset, self.perturbation and self.perturbation.name)))
+        return ", ".join(filter(None, (self.dataset, self.perturbation.name if self.perturbation else "")))
 
     def perturbed(self, perturbation: Perturbation) -> "TestSet":
         """The device and other tools never saw the perturbed scans, so they have no results for them."""

@@ -62,6 +62,7 @@ def export_nnunet(
         folds, seed: Without a study, the folds are those of any study that has these two values.
         test: Further outside test sets, as for `run_study`.
         labels: What the masks show. By default the layers, if the data set has any.
+        progress: Is told each task's name, its steps done and its steps in all.
 
     Example:
         >>> from octframe.synthetic import write_dataset
@@ -151,7 +152,7 @@ def _names(classes: Targets) -> tuple[str, ...]:
 
 
 def _mask(example: Example, classes: Targets) -> NDArray[np.uint8]:
-    """Background is 0 and the classes follow. The next number is nnU-Net's `ignore`, for unlabelled pixels."""
+    """Background is 0 and the classes follow. Unlabelled pixels get the next number, `ignore`."""
     truth, ignore = ground_truth(example), len(_names(classes)) + 1
     if classes.regions:
         return _region_mask(truth.regions, classes.regions, example.scan.shape, ignore)
@@ -191,7 +192,7 @@ def _write_test_set(folder: Path, examples: Examples, suffix: str, progress: Pro
 
 
 def _write(path: Path, scan: Scan, mask: NDArray[np.uint8] | None = None) -> None:
-    """A mask, or else the scan. What lies around the B-scan proper is left black, since it may show a name."""
+    """A mask, or else the scan. What lies around the B-scan proper is black, since it may show a name."""
     from PIL.Image import fromarray
 
     values = mask

@@ -57,7 +57,8 @@ def run_study(
     plan, store = load_study(study), Store(int(memory_gb * 2**30))
     sources = {"": dataset, **with_tests(plan.tests, test)}
     outside = {name: attrs.evolve(load_examples(one), memo=Cache(store)) for name, one in sources.items()}
-    inputs = [*plan.files, *(path for one in (*outside.values(), *plan.methods) for path in one.files())]
+    inputs = [*plan.files, *(path for one in outside.values() for path in one.files())]
+    inputs += [path for method in plan.methods for path in method.files()]
     examples = outside.pop("")
 
     import_module("sklearn")  # here, with SciPy: threads that import them at the same time can deadlock

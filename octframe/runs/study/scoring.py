@@ -69,7 +69,7 @@ def _unscored(entrant: Entrant, test: TestSet) -> VariantResult:
     result = VariantResult(
         entrant.name, error=entrant.error, pipeline=entrant.pipeline, folds=folds, seeds=list(runs)
     )
-    if entrant.method in test.stored:
+    if entrant.method and entrant.method in test.stored:
         return attrs.evolve(result, predictors=[test.stored[entrant.method]])
     kept = [_kept(run, test) for run in runs.values()]
     return attrs.evolve(result, predictors=[one for one, _ in kept], files=[files for _, files in kept])
@@ -77,11 +77,11 @@ def _unscored(entrant: Entrant, test: TestSet) -> VariantResult:
 
 def _kept(run: Done, test: TestSet) -> tuple[Predictor, dict[str, Path]]:
     """One seed's predictions, each from the fold that tested its scan, and their files."""
-    files, targets, failed = {}, {}, {}
+    files, targets, failed = dict[str, Path](), dict[str, Targets](), dict[str, str]()
     for job, result in run:
         ids = next(one for one in job.tests if one.name == test.name).examples.ids
         files |= {id: job.prediction(test, id) for id in ids}
-        targets |= dict.fromkeys(ids, Targets(result.boundaries, result.regions))
+        targets |= dict.fromkeys(ids, Targets(tuple(result.boundaries), tuple(result.regions)))
         failed |= result.tests[test.name].failed
 
     def predict(example: Example) -> Segmented:
@@ -123,4 +123,4 @@ def _with_windows(result: VariantResult, entrant: Entrant, test: TestSet) -> Var
     if not result.error and not all(pool.count("accuracy") for pool in pools):
         return attrs.evolve(result, error=f"no test scan gives a window. {next(iter(without.values()), '')}")
     failed = {id: reason for run in tested for one in run for id, reason in one.failed.items()}
-    return attrs.evolve(result, pools=pools, predictors=(), failed=failed, without_windows=without)
+    return attrs.evolve(result, pools=pools, predictors=(), files=(), failed=failed, without_windows=without)

@@ -50,7 +50,7 @@ def with_lesions(
 
     def example(index: int) -> Example:
         random = np.random.default_rng([seed, index])
-        host, disease = hosts[random.integers(len(hosts))], diseases[index % len(diseases)]
+        host, disease = hosts[int(random.integers(len(hosts)))], diseases[index % len(diseases)]
         return _with_lesions(host, disease, random, f"{host.id}+{disease}{seed}-{index}")
 
     return thread_map(example, range(count))

@@ -38,9 +38,9 @@ def ask(teacher: Model, example: Example) -> Opinion:
         depths.append(found.boundaries.stack()[:, 0, side])
         confidence.append(np.concatenate([*found.boundaries.confidence.values()])[:, side])
         masks.append([found.regions[name][0, :, side] for name in REGIONS])
-    votes = np.sum(masks, axis=0, dtype=np.uint8)
+    votes = np.array(masks, np.uint8).sum(axis=0)
     torn, marked = ((votes > 0) & (votes < len(masks))).sum(axis=1), 2 * votes > len(masks)
-    agreed = torn <= np.maximum(0.6 * marked.sum(axis=1), 3)
+    agreed: np.ndarray = torn <= np.maximum(0.6 * marked.sum(axis=1), 3)
     return Opinion(
         np.median(depths, axis=0),
         (np.ptp(depths, axis=0) < _AGREED_PX) & (np.mean(confidence, axis=0) > _SURE),

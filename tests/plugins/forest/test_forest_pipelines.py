@@ -105,7 +105,7 @@ def test_maps_are_saved_as_arrays_and_a_picture(models, tmp_path):
     np.testing.assert_array_equal(saved["image"], seen.image[0])
     assert Image.open(tmp_path / "out/maps.png").width > 3 * 256
     refusal = run("maps", "out/maps.png", "--model", "m.model", "-o", "out", status=2, cwd=tmp_path)
-    assert "would change an input" in refusal
+    assert "this run would replace it" in refusal
 
 
 @pytest.mark.parametrize(("name", "limit"), [("lang2013", 1.4), ("forest", 0.95)])

@@ -88,7 +88,7 @@ def test_a_blink_has_no_answer_and_is_named():
     result = octframe.segment(attrs.evolve(eye.scan, image=image))
     assert np.isnan(result.boundaries.stack()[:, 3]).all()
     assert np.isfinite(result.boundaries.stack()[:, 2]).all()
-    assert "B-scan 3" in result.doubts[0]
+    assert any("B-scan 3" in doubt for doubt in result.doubts)
 
 
 def test_a_retina_that_leaves_the_picture_is_answered_only_inside_it():

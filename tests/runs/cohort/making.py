@@ -15,6 +15,8 @@ from octframe.synthetic import generate_eye, write_vol
 TABLES = ("summary.csv", "measurements.csv", "wide.csv")
 AXIAL_UM = 4.0
 
+_ROWS = np.arange(192)
+
 
 @cache
 def _scan(bscans):
@@ -22,10 +24,14 @@ def _scan(bscans):
 
 
 def slab(path, rows=60, bscans=1, **facts):
-    """Write a .vol whose device says that the retina is `rows` thick, with a layer of 10 rows on top."""
+    """Write a .vol of a retina that is `rows` thick, as its device says, with 10 rows of RNFL."""
     level = np.ones((bscans, 64))
     layers = Boundaries({"ILM": 20.25 * level, "RNFL-GCL": 30.25 * level, "BM": (20.25 + rows) * level})
-    write_vol(path, attrs.evolve(_scan(bscans), **facts), layers)
+    brightness = np.select(
+        [row >= _ROWS for row in (20, 30, 12 + rows, 20 + rows)], [0.1, 0.7, 0.4, 0.9], 0.2
+    )
+    image = brightness[:, None] + np.random.default_rng(0).uniform(-0.03, 0.03, _scan(bscans).shape)
+    write_vol(path, attrs.evolve(_scan(bscans), image=image, **facts), layers)
     return path
 
 

@@ -56,6 +56,7 @@ def test_a_data_set_gives_three_tables_with_the_users_columns(tmp_path, out):
         "control",
     ]
     assert wide.loc["_b_b", "retina_outer-nasal_thickness_um"] == pytest.approx(70 * AXIAL_UM)
+    tidy = tidy[tidy.layer != "scan"]
     cells = [wide.loc[r.id, f"{r.layer}_{r.region}_{r.measure}_{r.unit}"] for r in tidy.itertuples()]
     np.testing.assert_array_equal(cells, tidy.value)
     assert wide.loc["cut"].filter(like="thickness").isna().all()
@@ -103,8 +104,8 @@ def test_labels_are_measured_with_texture_and_the_given_settings(tmp_path, out):
 
 
 @attrs.frozen
-class Steps:
-    name = "steps"
+class Stairs:
+    name = "stairs"
 
     height: float = 1.0
 
@@ -125,8 +126,8 @@ class DoubtsRnfl:
 @pytest.mark.usefixtures("no_processes")
 def test_settings_pick_plugins_whose_figures_findings_and_doubts_reach_the_results(tmp_path, out):
     scan, settings = slab(tmp_path / "a.vol"), tmp_path / "settings.yaml"
-    settings.write_text("octframe: 1\nmeasurements: [{use: steps, height: 2}]\nchecks: [doubts-rnfl]\n")
-    with registered(Steps, DoubtsRnfl):
+    settings.write_text("octframe: 1\nmeasurements: [{use: stairs, height: 2}]\nchecks: [doubts-rnfl]\n")
+    with registered(Stairs, DoubtsRnfl):
         command("segment", scan, "-o", out, "--model", "device", "--settings", settings)
         assert (out / "a/steps.csv").read_text().split() == ["ascan,height", "0,2", "1,2", "2,2"]
         assert Image.open(out / "a/red.png").getpixel((0, 0)) == (255, 0, 0)

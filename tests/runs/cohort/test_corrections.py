@@ -136,7 +136,9 @@ def test_a_redrawn_line_loses_its_doubt_and_the_others_keep_theirs(tmp_path, out
     run(scan, out, doubter)
     found = read_boundaries(out / "a")
     np.savez(out / "a/corrected.npz", **{name: found[name] + 1 for name in found if name != "ELM"})
-    assert re.fullmatch(r"low confidence \S+ for ELM", run(scan, out, doubter).scans[0].reason)
+    assert re.fullmatch(
+        r"low confidence \S+ for ELM \(at least 1 is needed\)", run(scan, out, doubter).scans[0].reason
+    )
     np.savez(out / "a/corrected.npz", **{name: found[name] + 1 for name in found})
     assert run(scan, out, doubter).scans[0].status == "ok"
 

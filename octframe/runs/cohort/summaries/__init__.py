@@ -14,7 +14,7 @@ from octframe.runs.cohort.summaries.methods import write_methods
 from octframe.runs.cohort.summaries.visits import write_between_visits
 from octframe.runs.cohort.summaries.workbook import write_workbook
 
-NAMES = (
+NAMES: tuple[str, ...] = (
     *("between-eyes.csv", "between-visits.csv", "groups.csv", "results.xlsx", "methods.md"),
     *("visits.html", "groups.html"),
 )

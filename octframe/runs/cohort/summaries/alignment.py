@@ -46,7 +46,7 @@ def align(baseline: StoredScan, followup: StoredScan, run: Run) -> Alignment | N
     with suppress(OSError, ValueError, KeyError):
         if (kept := json.loads(cache.read_bytes()))["inputs"] == inputs:
             return _restored(kept)
-    change = compare_visits(*maps, load_analysis(run.analysis))
+    change = compare_visits(maps[0], maps[1], load_analysis(run.analysis))
     rows, layers = (change.rows, _SHOWN) if change.aligned else ((), ())
     kept = {
         "inputs": inputs,
