@@ -113,3 +113,10 @@ def test_a_small_model_on_new_real_subjects(data, name, limit):
     dataset = octframe.load_dataset(data / "tian/dataset.csv")
     model = octframe.train(small(name), [dataset[index] for index in range(1, 50, 6)])
     assert np.mean([error(model, dataset[index]) for index in (52, 55, 64)]) < limit
+
+
+def test_a_forest_learns_subretinal_fluid():
+    eyes = [generate_eye(seed, ascans=128, lesions="csr").example() for seed in range(5)]
+    pipeline = octframe.load_pipeline("forest-regions").to_dict() | {"regions": ["SRF"]}
+    pipeline["classifier"]["trees"] = 4
+    assert octframe.evaluate(octframe.train(pipeline, eyes[:3]), eyes[3:]).overall.regions["SRF"].dice > 0.7

@@ -5,7 +5,8 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Boundaries, Example, Model, Pipeline, Scan
+from octframe import Boundaries, Example, Model, Pipeline, Scan, load_dataset
+from octframe.synthetic import write_dataset, write_vol
 
 
 @attrs.frozen
@@ -64,3 +65,11 @@ def example(found, labels, subject="a", id="", grey=0.5, confidence=None, **fact
     scan = Scan(np.full((answer.shape[0], 60, answer.shape[1]), grey), device_layers=answer, **facts)
     graded = all(isinstance(value, Boundaries) for value in labels.values())
     return Example(scan, labels if graded else lines(labels), subject, id)
+
+
+def eyes_with_device_layers(folder, subjects, seed=0, ascans=64):
+    """A generated data set whose files hold the true boundaries as the device's."""
+    dataset = write_dataset(folder, subjects, seed=seed, depth=256, ascans=ascans)
+    for example in load_dataset(dataset):
+        write_vol(folder / "scans" / f"{example.id}.vol", example.scan, example.labels)
+    return dataset
