@@ -13,7 +13,7 @@ from octframe.api.registry import registry
 from octframe.base.errors import InputError
 from octframe.base.files import PathLike
 from octframe.data.scan import Example
-from octframe.io.facts import RANGES, STATED, checked_facts
+from octframe.io.metadata import RANGES, STATED, checked_metadata
 from octframe.io.readers import find_reader
 from octframe.io.sources import LabelSource, ScanSource, absolute, search, series_in, with_ids
 from octframe.io.tables import Sheet, column_key, is_unknown, read_table
@@ -103,7 +103,7 @@ def find_scans(
         >>> sources[0].read().shape
         (1, 256, 64)
     """
-    options = checked_facts(
+    options = checked_metadata(
         axial_um=axial_um,
         lateral_um=lateral_um,
         bscan_um=bscan_um,
@@ -199,7 +199,7 @@ def _source(folder: Path, cells: dict[str, Any], columns: dict[str, str], labell
             raise InputError(f"the cell '{name}' is empty; fill it in, or remove the row")
     eye = None if is_unknown(cells["eye"]) else cells["eye"]
     circle = (cells["circle_order"] or "TSNIT") if cells["pattern"].lower() == "circle" else None
-    facts = checked_facts(**{name: cells[name] for name in RANGES}, eye=eye, circle=circle)
+    metadata = checked_metadata(**{name: cells[name] for name in RANGES}, eye=eye, circle=circle)
     fovea = cells["fovea_bscan"], cells["fovea_ascan"]
     if fovea.count(None) == 1:
         raise InputError("the fovea needs both fovea_bscan and fovea_ascan; give both or neither")
@@ -214,8 +214,8 @@ def _source(folder: Path, cells: dict[str, Any], columns: dict[str, str], labell
         "",
         _path(folder, cells["scan"], must_exist=True),
         cells["series"],
-        **facts,
-        origins=dict.fromkeys(facts, "data set"),
+        **metadata,
+        origins=dict.fromkeys(metadata, "data set"),
         fovea=None if None in fovea else fovea,
         subject=cells["subject"],
         columns=columns,
@@ -246,12 +246,12 @@ def _gathered(first: ScanSource, again: ScanSource, labelled: bool) -> ScanSourc
             f"an earlier row has the same scan with another {differing[0]}; give each row its own scan, "
             "or name each row's grader"
         )
-    facts = {}
+    metadata = {}
     for name in (*STATED, "fovea", "subject", "dataset"):
         old, new = getattr(first, name), getattr(again, name)
         if old and new and old != new:
             raise InputError(f"{name} is {new}, and {old} in an earlier row of this scan; make them agree")
-        facts[name] = old or new
+        metadata[name] = old or new
     columns = {
         name: old
         if again.columns[name] in ("", *old.split("; "))
@@ -261,7 +261,7 @@ def _gathered(first: ScanSource, again: ScanSource, labelled: bool) -> ScanSourc
     origins = {**first.origins, **again.origins}
     return attrs.evolve(
         first,
-        **facts,
+        **metadata,
         origins=origins,
         columns=columns,
         labels=first.labels + again.labels,

@@ -1,4 +1,4 @@
-"""Reading a scan, with the facts that its user states."""
+"""Reading a scan, with the metadata that its user states."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,9 +12,9 @@ from octframe.api.registry import registry
 from octframe.base.errors import InputError
 from octframe.base.files import PathLike
 from octframe.data.scan import Scan
-from octframe.io.facts import EYES, apply_facts, checked_facts
 from octframe.io.folders import list_files
 from octframe.io.magnification import is_usual
+from octframe.io.metadata import EYES, apply_metadata, checked_metadata
 from octframe.io.readers import reading, required_reader, scan_file, stack_in
 from octframe.io.stacks import check_stack, split_by_eye
 
@@ -49,7 +49,7 @@ def read_scan(
         'OD'
     """
     spacing = {"axial_um": axial_um, "lateral_um": lateral_um, "bscan_um": bscan_um}
-    stated = checked_facts(
+    stated = checked_metadata(
         **spacing, eye=eye, axial_length_mm=axial_length_mm, circle=circle, diameter_um=diameter_um
     )
     return read_stated(Path(path), series, stated, {})
@@ -58,7 +58,7 @@ def read_scan(
 def read_stated(
     path: Path, series: str | None, stated: Mapping[str, Any], origins: Mapping[str, str]
 ) -> Scan:
-    """`read_scan` for facts that are already checked, with where each came from."""
+    """`read_scan` for metadata that is already checked, with where each value came from."""
     stated = {name: value for name, value in stated.items() if value is not None}
     with reading(path):
         path = scan_file(path)
@@ -70,7 +70,7 @@ def read_stated(
             if "lateral_um" in stated and "axial_length_mm" not in stated:
                 scan, stated = _for_its_angle(path, reader, scan, stated)
     try:
-        return apply_facts(scan, stated, origins)
+        return apply_metadata(scan, stated, origins)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -18,10 +18,10 @@ from octframe.base.errors import InputError
 from octframe.data.boundaries import Boundaries
 from octframe.data.regions import Regions
 from octframe.data.scan import Example, Eye, Scan
-from octframe.io.facts import STATED
 from octframe.io.folders import list_files, walk
 from octframe.io.inputs import read_stated
 from octframe.io.labels import read_gradings, read_region_gradings
+from octframe.io.metadata import STATED
 from octframe.io.readers import companions, distinct_scans, find_reader, scan_file, stack_in
 from octframe.io.stacks import split_by_eye
 from octframe.io.tables import column_key
@@ -79,7 +79,7 @@ class ScanSource:
 
     @property
     def stated(self) -> dict[str, Any]:
-        """The facts that the user stated."""
+        """The metadata that the user stated."""
         return {name: value for name in STATED if (value := getattr(self, name)) is not None}
 
     def column(self, name: str) -> str:

@@ -16,7 +16,7 @@ from octframe.data.boundaries import Boundaries, Floats
 from octframe.data.regions import Regions
 from octframe.data.scan import Scan
 from octframe.data.segmented import Disc, Fovea, Segmented
-from octframe.io.facts import MAX_EXTENT_UM, checked_facts
+from octframe.io.metadata import MAX_EXTENT_UM, checked_metadata
 from octframe.measure.analysis import Analysis, AnalysisLike, load_analysis
 from octframe.measure.checking import run_check, run_measurer, with_status
 from octframe.measure.disc import find_disc
@@ -169,7 +169,7 @@ def _check(scan: Scan, boundaries: Boundaries, regions: Regions) -> None:
             f"the regions have the shape {regions.shape}, but the scan has {scan.shape}; "
             "give the regions of this scan"
         )
-    checked_facts(axial_um=scan.axial_um, lateral_um=scan.lateral_um, bscan_um=scan.bscan_um)
+    checked_metadata(axial_um=scan.axial_um, lateral_um=scan.lateral_um, bscan_um=scan.bscan_um)
     if (ends := ends_of(scan)) is not None and not np.ptp(ends, axis=(0, 1)).max() <= MAX_EXTENT_UM:
         raise InputError(
             f"the scan would span more than {MAX_EXTENT_UM // 1000} mm, which is implausible; "

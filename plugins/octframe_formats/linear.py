@@ -10,18 +10,18 @@ _PEAK = 0.9  # where the brightest bands end up
 _FEWEST_LEVELS = 16
 
 
-def scan_of(values: np.ndarray, **facts: Any) -> Scan:
+def scan_of(values: np.ndarray, **metadata: Any) -> Scan:
     """A scan from the values of a file that does not say how they are scaled.
 
     Linear intensities are compressed by their fourth root, as for a `.vol` file.
 
     Args:
         values: `(bscan, depth, ascan)` or `(depth, ascan)`, of any type. They may be changed in place.
-        facts: The other arguments of `Scan`.
+        metadata: The other arguments of `Scan`.
     """
     image = unit_range(values)
     volume = image.reshape(-1, *image.shape[-2:])
-    top, bottom, left, right = facts.get("frame") or (None,) * 4
+    top, bottom, left, right = metadata.get("frame") or (None,) * 4
     proper = volume[:, top:bottom, left:right]
     if tissue := linear_tissue(proper):
         sample = proper[:: len(proper) // 4 + 1, :, ::4]
@@ -30,7 +30,7 @@ def scan_of(values: np.ndarray, **facts: Any) -> Scan:
                 f"the file holds linear intensities with only {levels} grey levels for the inner retina "
                 f"(at least {_FEWEST_LEVELS} are needed); export it as displayed, or with more bits"
             )
-            facts["warnings"] = (*facts.get("warnings", ()), warning)
+            metadata["warnings"] = (*metadata.get("warnings", ()), warning)
         image *= _PEAK**4 / np.percentile(sample.max(axis=1), 90)
         np.minimum(np.sqrt(np.sqrt(image, out=image), out=image), 1, out=image)
-    return Scan(image, **facts)
+    return Scan(image, **metadata)

@@ -4,14 +4,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from octframe import Circle, Fundus, InputError, Scan, find_scans
-from octframe.io.facts import apply_facts
+from octframe.io.metadata import apply_metadata
 
 POSITIONS = [[[1000, 2000 + 100 * bscan], [1150, 2000 + 100 * bscan]] for bscan in range(5)]
 RASTER = Scan(np.zeros((5, 24, 16)), 4, 10, 100, "OD", positions=POSITIONS, lateral_deg=0.035, bscan_deg=0.35)
 
 
-def stated(scan, **facts):
-    return apply_facts(scan, facts, dict.fromkeys(facts, "data set"))
+def stated(scan, **metadata):
+    return apply_metadata(scan, metadata, dict.fromkeys(metadata, "data set"))
 
 
 @pytest.mark.parametrize("own", [{}, {"lateral_um": None, "bscan_um": None}])

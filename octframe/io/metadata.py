@@ -1,4 +1,4 @@
-"""The facts that a user states about a scan, checked and set against those in the file."""
+"""The metadata that a user states about a scan, checked and set against that in the file."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ from octframe.data.scan import Eye, Scan
 from octframe.io.magnification import rescaled, um_per_degree
 
 PLAUSIBLE_UM = {"axial_um": (0.5, 25.0), "lateral_um": (0.5, 400.0), "bscan_um": (1.5, 10_000.0)}
-FACTS = (*PLAUSIBLE_UM, "eye")
+SPACING_AND_EYE = (*PLAUSIBLE_UM, "eye")
 RANGES = PLAUSIBLE_UM | {"axial_length_mm": (14.0, 40.0), "diameter_um": (500.0, 15_000.0)}
 STATED = (*RANGES, "eye", "circle")
 """All that a user can state about a scan."""
@@ -29,34 +29,34 @@ _ORDERS = [(way * 2)[start : start + 5] for way in ("TSNI", "TINS") for start in
 EYES: dict[str, Eye] = {"od": "OD", "r": "OD", "right": "OD", "os": "OS", "l": "OS", "left": "OS"}
 
 
-def checked_facts(**stated: Any) -> dict[str, Any]:
-    """Those of the `STATED` facts that are not None, in their usual form. Raises for a wrong one."""
-    facts = {name: value for name, value in stated.items() if value is not None}
-    for name, value in facts.items():
+def checked_metadata(**stated: Any) -> dict[str, Any]:
+    """Those of the `STATED` values that are not None, in their usual form. Raises for a wrong one."""
+    metadata = {name: value for name, value in stated.items() if value is not None}
+    for name, value in metadata.items():
         if name == "eye":
             if str(value).lower() not in EYES:
                 raise InputError(f"the eye is '{str(value)[:40]}'; write OD (right) or OS (left)")
-            facts[name] = EYES[str(value).lower()]
+            metadata[name] = EYES[str(value).lower()]
         elif name == "circle":
             if (order := str(value).upper()) not in _ORDERS:
                 raise InputError(
                     f"the circle's order is '{order[:40]}'; write its sides from left to right, "
                     "as in TSNIT for temporal, superior, nasal, inferior, temporal"
                 )
-            facts[name] = order
+            metadata[name] = order
         elif not _plausible(name, value):
             low, high = RANGES[name]
             unit = "millimetres" if name.endswith("_mm") else "micrometres"
             raise InputError(
                 f"{name} of {value:g} is implausible; give it in {unit}, from {low:g} to {high:g}"
             )
-    return facts
+    return metadata
 
 
-def apply_facts(scan: Scan, stated: Mapping[str, Any], origins: Mapping[str, str]) -> Scan:
-    """The scan with the `stated` facts. `origins` has "data set" for those that are not options."""
+def apply_metadata(scan: Scan, stated: Mapping[str, Any], origins: Mapping[str, str]) -> Scan:
+    """The scan with the `stated` metadata. `origins` has "data set" for those that are not options."""
     changes, sources = {}, dict(scan.origins)
-    for name in FACTS:
+    for name in SPACING_AND_EYE:
         own, value, origin = getattr(scan, name), stated.get(name), origins.get(name, "option")
         if own is not None:
             sources.setdefault(name, "file")
