@@ -2,7 +2,6 @@
 
 import zlib
 from base64 import b64encode
-from collections.abc import Sequence
 from io import BytesIO
 from typing import Any
 
@@ -37,12 +36,6 @@ def runs(mask: NDArray[np.bool_]) -> list[int]:
         return []
     edges = np.flatnonzero(np.diff(mask.ravel(), prepend=False, append=False))
     return np.diff(edges, prepend=0).tolist()
-
-
-def from_runs(lengths: Sequence[int], shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    """The mask that `runs` gave these lengths for."""
-    rest = int(np.prod(shape)) - sum(lengths)
-    return np.repeat(np.arange(len(lengths) + 1) % 2 == 1, [*lengths, rest]).reshape(shape)
 
 
 def jpeg_address(picture: Image.Image, quality: int) -> str:

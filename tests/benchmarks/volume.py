@@ -1,4 +1,4 @@
-"""The speed and memory of the bundled models on a 49 x 496 x 1024 .vol, from file to boundaries.
+"""The speed and memory of the bundled models on a 49 x 496 x 1024 .vol, from file to boundaries and regions.
 
 python tests/benchmarks/volume.py
 """
@@ -28,14 +28,6 @@ def seconds(jobs, repeats):
     return {name: median(values[1:]) for name, values in times.items()}
 
 
-def command(*arguments, **environment):
-    """The seconds that the whole command takes."""
-    start = time.perf_counter()
-    call = [sys.executable, "-m", "octframe", *map(str, arguments)]
-    subprocess.run(call, check=True, capture_output=True, env=os.environ | environment)
-    return time.perf_counter() - start
-
-
 def peak_megabytes(path):
     script = "import sys, octframe; octframe.segment(sys.argv[1]); print(open('/proc/self/status').read())"
     status = subprocess.run([sys.executable, "-c", script, path], check=True, capture_output=True, text=True)
@@ -43,7 +35,11 @@ def peak_megabytes(path):
 
 
 def main(folder):
-    eye, path, tenfold = generate_eye(1, bscans=49, ascans=1024), folder / "49.vol", folder / "490.vol"
+    eye, path, tenfold = (
+        generate_eye(1, bscans=49, ascans=1024, lesions="amd"),
+        folder / "49.vol",
+        folder / "490.vol",
+    )
     write_vol(path, eye.scan)
     write_vol(tenfold, eye.scan.take([b for b in range(49) for _ in range(10)]))
     os.sync()
@@ -69,11 +65,6 @@ def main(folder):
     octframe.segment(path, lang)
     slow = time.perf_counter() - start
     print(f"lang2013                 {slow:.1f} s = {slow / took['retina']:.0f} x retina")
-
-    cache = {"NUMBA_CACHE_DIR": str(folder / "numba")}
-    for run in ("first", "later"):
-        print(f"command, {run} run       {command('segment', path, '-o', folder / run, **cache):.1f} s")
-    print(f"octframe --help          {min(command('--help') for _ in range(3)):.2f} s")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from octframe.report.packing import from_runs, packed, runs
+from octframe.report.packing import packed, runs
 
 
 def test_the_browser_unpacks_what_was_packed(page):
@@ -18,4 +18,5 @@ def test_the_browser_unpacks_what_was_packed(page):
             page.evaluate("runs => [...fillRuns(new Uint8Array(63), runs, 1)]", runs(mask))
             == mask.ravel().tolist()
         )
-        assert np.array_equal(from_runs(runs(mask), mask.shape), mask)
+        lengths = [*runs(mask), mask.size - sum(runs(mask))]
+        assert np.array_equal(np.repeat(np.arange(len(lengths)) % 2, lengths), mask.ravel())
