@@ -143,8 +143,9 @@ def check_stage_class(cls: Any) -> str:
 def discover(points: Iterable[EntryPoint]) -> Registry:
     """Load plugins one by one, so that a broken one costs only itself."""
     found = Registry()
+    described_by = cache(lambda dist: Package(*map(dist.metadata.get, ("Name", "Version"))))
     for point in points:
-        package = Package(point.dist.name, point.dist.version) if point.dist else Package(point.module)
+        package = described_by(point.dist) if point.dist else Package(point.module)
         try:
             offers = list(_offers(point.load(), found))
         except (Exception, SystemExit) as error:

@@ -1,6 +1,7 @@
 """Digests of packages on disk, which show that a plugin or a script was edited without a new version."""
 
 import logging
+import os
 import sys
 import time
 from functools import cache
@@ -36,13 +37,12 @@ def class_digest(cls: type) -> str:
 
 def _files(name: str) -> list[Path]:
     module = sys.modules.get(name)
-    inside = [
-        path
-        for folder in map(Path, getattr(module, "__path__", ()))
-        for path in folder.rglob("*")
-        if not any(part.startswith((".", "__pycache__")) for part in path.relative_to(folder).parts)
-    ]
-    return sorted(filter(Path.is_file, inside or [Path(getattr(module, "__file__", None) or "")]))
+    inside = []
+    for root in getattr(module, "__path__", ()):
+        for folder, subfolders, names in os.walk(root):
+            subfolders[:] = sorted(each for each in subfolders if not each.startswith((".", "__pycache__")))
+            inside += [Path(folder, each) for each in sorted(names) if not each.startswith(".")]
+    return [*filter(Path.is_file, inside or [Path(getattr(module, "__file__", None) or "")])]
 
 
 @cache

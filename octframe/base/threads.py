@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
+from threading import current_thread, main_thread
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -45,6 +46,12 @@ def limit_threads(count: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
+def both(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    """What two functions return. They run side by side, if the budget allows."""
+    answers: list[Any] = thread_map(lambda function: function(), (first, second))
+    return answers[0], answers[1]
+
+
 def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`[function(item) for item in items]`, spread over the budget, which the workers then share.
 
@@ -64,6 +71,19 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
     pool = ThreadPoolExecutor(workers)
     try:
-        return list(pool.map(run, jobs))
+        # BLAS has threads of its own, which would compete. Its limit is the process's, so one thread sets it.
+        with (
+            _libraries().limit(limits=1, user_api="blas")
+            if current_thread() is main_thread()
+            else nullcontext()
+        ):
+            return list(pool.map(run, jobs))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,5 +1,6 @@
 """The `octframe` command. Its modules import only typer until a command runs, so that help is instant."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -40,6 +41,7 @@ for _name in COMMANDS:
 def main() -> None:
     """Exit with 0 when done, 1 if some scans failed, and 2 for a wrong call, pipeline or data set."""
     message = ""
+    gc.set_threshold(100_000)  # imports make many objects and little garbage; this saves a tenth of a start
     try:
         app(prog_name="octframe")
     except OctframeError as error:
@@ -48,6 +50,7 @@ def main() -> None:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     finally:
         _warn_of_plugins(message)
+        gc.freeze()  # and this spares the last search for garbage
     say(f"error: {message}", error=True)
     sys.exit(2)
 

@@ -183,7 +183,10 @@ class Provenance:
                     n for n in distribution.requires or () if not re.search(r"extra *== *.(test|dev)", n)
                 ]
                 names = (re.split(r"[^\w.-]", need)[0] for need in needs)
-                versions = {one.name: one.version for one in (distribution, *_installed(names))}
+                described = (
+                    one.metadata for one in (distribution, *_installed(names))
+                )  # each is parsed anew
+                versions = {one["Name"]: one["Version"] for one in described}
                 if name != "octframe":  # its plugins stand apart
                     modules = [point.module for point in distribution.entry_points.select(group="octframe")]
             self.versions |= versions

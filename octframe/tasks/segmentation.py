@@ -67,7 +67,7 @@ def _regions(
     def restore(bscan: int) -> None:
         chances = {name: working.map_back(values, bscan) for name, values in memberships[bscan].items()}
         for name, chance in chances.items():
-            rows, columns = np.nonzero(chance > 0.5)
+            rows, columns = np.divmod(np.flatnonzero(chance > 0.5), shape[2])  # far quicker than nonzero
             lost = np.zeros(len(rows), bool)
             if name in REGIONS:
                 for other in (other for other in chances if other in REGIONS and other != name):

@@ -17,7 +17,7 @@ def can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-def in_fork(function: Callable[[], T]) -> T | None:
+def in_fork(function: Callable[[], T], meanwhile: Callable[[], object]) -> T | None:
     """What the function returns, or None if its process died. That process ends when this one does."""
     results, parent = os.pipe(), os.pipe()
     for stream in filter(None, (sys.stdout, sys.stderr)):
@@ -31,6 +31,7 @@ def in_fork(function: Callable[[], T]) -> T | None:
     os.close(parent[0])
     try:
         with os.fdopen(results[0], "rb") as pipe:
+            meanwhile()
             return pickle.load(pipe)
     except (EOFError, pickle.UnpicklingError):
         return None

@@ -8,6 +8,7 @@ import attrs
 
 from octframe.api.results import Profile
 from octframe.base.errors import InputError, OctframeError
+from octframe.base.threads import both
 from octframe.data.correction import Correction, in_depth_order
 from octframe.data.regions import Regions
 from octframe.data.scan import Scan
@@ -80,9 +81,12 @@ def process_scan(job: Job, settings: Settings) -> Done | Failed:
 
 def _process(job: Job, settings: Settings) -> Done:
     source, folder = job.source, job.folder
-    content = job.record.sha256 or checksum(source.files())
+    if content := job.record.sha256:
+        scan = source.read()
+    else:
+        content, scan = both(lambda: checksum(source.files()), source.read)
     (found, strays), saved = find_corrections(folder), read_saved(folder)
-    scan = with_unused_files(source.read(), [path.name for path in strays])
+    scan = with_unused_files(scan, [path.name for path in strays])
     if job.earlier and job.reuse:
         base = Segmented(scan, *read_uncorrected(folder, job.earlier), read_result(folder).sources)
     else:

@@ -8,6 +8,7 @@ import numpy as np
 
 from octframe.api.results import Picture, Profile
 from octframe.base.errors import StageError
+from octframe.base.threads import both
 from octframe.measure.visits import summarise
 from octframe.runs.cohort import arrays
 from octframe.runs.cohort.editable import EDITABLE, LEGEND, REGION_LEGEND
@@ -24,6 +25,17 @@ def result_files(
     state: ScanState, corrected_in: Sequence[str], file: str, settings: Settings
 ) -> dict[str, bytes | Profile]:
     """The content of each file in a scan's folder, but its record."""
+    found = state.segmented
+    measured, stored = both(
+        lambda: _measured_files(state, corrected_in, file, settings),
+        lambda: arrays.result_files(found.boundaries, found.regions),
+    )
+    return measured | stored
+
+
+def _measured_files(
+    state: ScanState, corrected_in: Sequence[str], file: str, settings: Settings
+) -> dict[str, bytes | Profile]:
     segmented, measured = state.segmented, state.measured
     result = table_part(state, bool(corrected_in))
     files: dict[str, bytes | Profile] = {RESULT: to_json(result)}
@@ -52,7 +64,7 @@ def result_files(
         files[UNCORRECTED] = arrays.to_npz(
             arrays.pack_segmentation(state.base.boundaries, state.base.regions)
         )
-    return files | arrays.result_files(segmented.boundaries, segmented.regions)
+    return files
 
 
 def table_part(state: ScanState, corrected: bool) -> Result:

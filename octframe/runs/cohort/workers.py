@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
+from importlib import import_module
 from typing import Any, Protocol
 
 import attrs
@@ -47,7 +48,7 @@ def run_jobs(
     if pool:
         yield from _spread(jobs, settings, pool)
     elif len(jobs) == 1 and can_fork():
-        attempts = (in_fork(lambda: _alone(jobs[0], settings)) for _ in range(2))
+        attempts = (in_fork(lambda: _alone(jobs[0], settings), _import_writers) for _ in range(2))
         yield next(filter(None, attempts), _died(jobs[0]))
     else:
         with _processes(cores or _cores(), len(jobs)) as local:
@@ -59,6 +60,12 @@ def _alone(job: Job, settings: Settings) -> Done | Failed:
 
     with threadpool_limits(1):
         return process_scan(job, settings)
+
+
+def _import_writers() -> None:
+    """The libraries that write the tables and the cohort's page, while there is nothing else to do."""
+    for name in ("xlsxwriter", "jinja2"):
+        import_module(name)
 
 
 def _cores() -> int:
