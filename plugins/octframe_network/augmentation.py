@@ -107,7 +107,10 @@ class Augmenter:
             image = image + grain * random.uniform(0, 0.055) * (1 + random.uniform(-0.8, 1) * image)
         black = random.uniform(0, 0.22) if self._chance(0.2) else -random.uniform(0, 0.2) * self._chance(0.3)
         image = np.clip((image - black) / (1 - black), 0, 1)
-        if self._chance(0.1):  # a display that is black up to the dark layers, and flat in the bright ones
+        if self._chance(0.12):  # highlights that are cut off, or nearly
+            white = _percentile(image, random.uniform(0.7, 0.95))
+            image = np.minimum(image, white + random.uniform(0, 0.4) * (image - white))
+        if self._chance(0.15):  # a display that is black up to the dark layers, and flat in the bright ones
             black = _percentile(image, random.uniform(0.25, 0.6))
             image = (np.maximum(image - black, 0) / (1.01 - black)) ** random.uniform(0.4, 1)
         if self._chance(0.12):

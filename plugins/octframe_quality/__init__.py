@@ -3,6 +3,7 @@
 from octframe import hookimpl
 from octframe_quality.anatomy import Laterality, Scale
 from octframe_quality.fit import Fit
+from octframe_quality.fluid import MissedFluid
 from octframe_quality.grid import Centring, Coverage
 from octframe_quality.lines import Confidence, Gaps, Order
 from octframe_quality.motion import Motion
@@ -34,5 +35,6 @@ def octframe_checks() -> list[type]:
         Confidence,
         Order,
         Fit,
+        MissedFluid,
         Coverage,
     ]

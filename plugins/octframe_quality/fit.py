@@ -55,6 +55,8 @@ class Fit:
         for name in ("ILM", "BM"):
             if name in lines:
                 wrong = self._off_its_edge(survey, name, lines[name], lifted, count) & ~empty
+                if name == "BM":
+                    wrong &= ~_atrophic(segmented, survey)
                 limit = f"over {self.distance_um:g} um from it"
                 yield from stretches(f"{name} does not follow its edge in the image", wrong, limit, name)
         for name in (name for name in _INNER_EDGES if name in lines):
@@ -120,6 +122,17 @@ def _near_lesions(segmented: Segmented, survey: Survey, count: float) -> Mask:
     for name in segmented.regions:
         marked += segmented.regions[name][:, ::2, survey.columns].any(axis=1)
     return running_mean(marked, 2 * count) > 0
+
+
+def _atrophic(segmented: Segmented, survey: Survey) -> Mask:
+    """The columns where the lines leave no room for the RPE, so that BM has no edge.
+
+    Those under a redrawn BM do not count, since it pushes the other lines aside.
+    """
+    junction, floor = survey.sampled(segmented.boundaries.stack(("IS-OS", "BM")))
+    confidence = segmented.boundaries.confidence.get("BM")
+    redrawn = np.False_ if confidence is None else survey.sampled(confidence) >= 1
+    return (np.abs(floor - junction) * survey.row_um < _BAND_UM) & ~redrawn
 
 
 def _drawn(segmented: Segmented, survey: Survey, name: str) -> Mask:

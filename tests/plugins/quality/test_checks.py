@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import octframe
-from octframe import Boundaries, Segmented, Source, load_analysis, measure_scan, read_scan, segment
+from octframe import Boundaries, Regions, Segmented, Source, load_analysis, measure_scan, read_scan, segment
 from octframe.measure.measuring import analyse
-from octframe.synthetic import Anatomy, generate_eye
+from octframe.synthetic import Anatomy, Lesion, generate_eye
 from plugins.quality import spoiling
 from plugins.quality.spoiling import LINES, SCANS, VOLUMES
 
@@ -230,3 +230,19 @@ def test_sound_real_scans_stay_ok(data):
     scans += [*data.glob("vol/*.vol"), *data.glob("wild/normal/*")]
     assert np.mean([segment(scan).status == "ok" for scan in scans]) >= 0.95
     assert not segment(read_scan(data / "volume", axial_um=3.87, lateral_um=5.8, bscan_um=123)).doubts
+
+
+def test_fluid_that_is_half_marked_puts_its_values_in_doubt_and_not_the_retina():
+    eye = generate_eye(1, ascans=256, lesions=[Lesion("SRF", radius_um=1200, height_um=250)])
+    assert not measure_scan(eye.scan, eye.truth, regions=eye.regions).doubts
+    halved = Regions({**eye.regions.masks, "SRF": eye.regions["SRF"] & (np.arange(256) < 128)})
+    measured = measure_scan(eye.scan, eye.truth, regions=halved)
+    assert [reason.check for reason in measured.reasons] == ["missed-fluid"]
+    assert {row.layer for row in measured.rows if row.status == "review"} == {
+        "IS",
+        "OS",
+        "RPE",
+        "neurosensory",
+        "SRF",
+        "PED",
+    }
