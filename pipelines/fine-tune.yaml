@@ -7,7 +7,7 @@ preprocess:
   - use: invert
   - {use: locate-retina, steps: 0, lateral_um: 23.2, margin_um: 50, stiffness: 8, block: 32}
 features:
-  - {use: u-net, widths: [16, 32, 64, 64, 64], crop: [128, 96], steps: 300, rate: 0.0005}
+  - {use: u-net, crop: [128, 96], steps: 300, rate: 0.0005}
 refine:
   - {use: column-median, together: false}
   - use: across-bscans

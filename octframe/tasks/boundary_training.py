@@ -65,6 +65,8 @@ def _choose_targets(trainer: Trainer) -> None:
     labelled = top_down(labels())
     parts = [name for name in marked if not set(UNIONS.get(name, ())) & set(marked)]
     inherited = (start.boundaries, start.regions) if start else ((), ())
+    if pipeline.classifier:  # it needs samples of each region
+        inherited = inherited[0], tuple(name for name in inherited[1] if name in marked)
     choices = ((pipeline.boundaries, pipeline.regions), inherited, (labelled, parts))
     boundaries, regions = next((choice for choice in choices if any(choice)), ((), ()))
     available = (*labelled, *marked)

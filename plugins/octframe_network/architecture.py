@@ -6,6 +6,7 @@ a logit at each pixel.
 """
 
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Protocol, TypeVar
 
 import attrs
@@ -17,6 +18,8 @@ T = TypeVar("T")
 
 Weights = Mapping[str, Floats]
 """`<layer>.weight` and `<layer>.bias` for each convolution."""
+
+MAX_LEVELS = 5
 
 LOGIT_LIMITS = (-25, 30)
 """They keep every sum and quotient of odds clear of overflow, and of slow subnormal numbers."""
@@ -59,6 +62,14 @@ class Architecture:
 
     widths: tuple[int, ...]
     outputs: int
+
+    @classmethod
+    def of(cls, weights: Weights, outputs: int) -> "Architecture":
+        """The one that these weights have the widths of."""
+        names = takewhile(weights.__contains__, (f"same{level}.bias" for level in range(MAX_LEVELS)))
+        if not (widths := tuple(int(np.size(weights[name])) for name in names)):
+            raise ValueError("it holds no network")
+        return cls(widths, outputs)
 
     @property
     def multiple(self) -> tuple[int, int]:

@@ -7,6 +7,9 @@ import numpy as np
 
 from octframe import Boundaries, Floats, Maps, Scan, State, order_surfaces, parameter, smooth_lines
 
+TOP_EDGE = "top edge"
+"""The landmark of the picture's edge. Where it cuts the retina, it looks like the ILM."""
+
 
 @attrs.frozen
 class ColumnMedian:
@@ -36,6 +39,9 @@ class ColumnMedian:
         if self.together and "BM" in names:
             floorless = np.isnan(depths[names.index("BM")])
             depths[:, floorless], confidence[:, floorless] = np.nan, 0
+        elif not self.together and TOP_EDGE in scan.landmarks:
+            cut = depths < scan.landmarks[TOP_EDGE] + 1.5
+            depths[cut], confidence[cut] = np.nan, 0
         return Boundaries(dict(zip(names, depths, strict=True)), dict(zip(names, confidence, strict=True)))
 
     def trace(self, maps: Floats, names: tuple[str, ...], closed: bool = False) -> tuple[Floats, Floats]:

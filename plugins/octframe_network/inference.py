@@ -21,11 +21,11 @@ class Network:
     _weights: Weights
 
     @classmethod
-    def load(cls, widths: tuple[int, ...], state: State) -> "Network":
+    def load(cls, state: State) -> "Network":
         boundaries, regions = (_names(state, key) for key in ("boundaries", "regions"))
         if not boundaries:
             raise ValueError("it names no boundaries")
-        architecture = Architecture(widths, len(boundaries) + len(regions))
+        architecture = Architecture.of(state, len(boundaries) + len(regions))
         architecture.check(state)
         return cls(boundaries, regions, architecture, state)
 

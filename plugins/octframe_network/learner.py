@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from octframe import Example, InputError, State, Training, parameter
-from octframe_network.architecture import UNLIKELY, Architecture
+from octframe_network.architecture import MAX_LEVELS, UNLIKELY, Architecture
 from octframe_network.augmentation import Augmenter
 from octframe_network.columns import ColumnMedian
 from octframe_network.conventions import limits
@@ -20,7 +20,10 @@ class Learner:
     name: ClassVar[str]
 
     widths: tuple[int, ...] = parameter(
-        (16, 32, 48, 64), "Channels at each level; multiples of 16 run fastest.", min=1, max=256
+        (16, 32, 48, 64),
+        "Channels at each level; multiples of 16 run fastest. A start model keeps its own.",
+        min=1,
+        max=256,
     )
     steps: int = parameter(
         2000, "Training batches of 8 crops. 0 keeps the weights of the start model.", min=0, max=10**6
@@ -28,11 +31,11 @@ class Learner:
     rate: float = parameter(0.003, "The highest learning rate.", min=0, max=1)
 
     def __attrs_post_init__(self) -> None:
-        if not 1 <= len(self.widths) <= 5:
-            raise ValueError("'widths' must have 1 to 5 levels")
+        if not 1 <= len(self.widths) <= MAX_LEVELS:
+            raise ValueError(f"'widths' must have 1 to {MAX_LEVELS} levels")
 
     def load(self, state: State) -> Network:
-        return Network.load(self.widths, state)
+        return Network.load(state)
 
     def _learn(
         self,
@@ -42,9 +45,10 @@ class Learner:
         augmenter: Augmenter,
         training: Training,
     ) -> State:
-        architecture = Architecture(self.widths, len(boundaries) + len(regions))
         names = {"boundaries": np.array(boundaries)} | ({"regions": np.array(regions)} if regions else {})
-        start = training.start and _start(training.start, (*boundaries, *regions), architecture)
+        start = training.start and _start(training.start, (*boundaries, *regions))
+        outputs = len(boundaries) + len(regions)
+        architecture = Architecture.of(start, outputs) if start else Architecture(self.widths, outputs)
         if start and not self.steps:
             return {**start, **names}
         sources = labelled_bscans(examples, boundaries, regions) if self.steps else []
@@ -111,7 +115,7 @@ def _remember(sources: list[Labelled], names: tuple[str, ...], start: Network) -
                 source.masks[k - count] = maps[theirs.index(names[k]), 0]
 
 
-def _start(state: State, names: tuple[str, ...], architecture: Architecture) -> State:
+def _start(state: State, names: tuple[str, ...]) -> State:
     """A start model's weights, with the outputs for `names`. A new output begins as unlikely everywhere."""
     known = [*state["boundaries"].tolist(), *np.asarray(state.get("regions", [])).tolist()]
     weights = {key: value for key, value in state.items() if key not in ("boundaries", "regions")}
@@ -120,8 +124,4 @@ def _start(state: State, names: tuple[str, ...], architecture: Architecture) -> 
         weights[key] = np.concatenate(
             [pairs[known.index(name)] if name in known else np.full_like(pairs[0], new) for name in names]
         )
-    try:
-        architecture.check(weights)
-    except ValueError as error:
-        raise InputError(f"the start model has other 'widths' ({error}); use the start model's") from error
     return weights

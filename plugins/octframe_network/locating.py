@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from octframe import (
+    Boundaries,
     Example,
     Floats,
     Geometry,
@@ -22,7 +23,7 @@ from octframe import (
     working_spacing,
 )
 from octframe_network.augmentation import Augmenter
-from octframe_network.columns import ColumnMedian
+from octframe_network.columns import TOP_EDGE, ColumnMedian
 from octframe_network.inference import Network
 from octframe_network.learner import Learner
 from octframe_network.warping import Warper
@@ -40,6 +41,7 @@ class LocateRetina(Learner):
     """
 
     name: ClassVar[str] = "locate-retina"
+    gives: ClassVar[tuple[str, ...]] = (TOP_EDGE,)
 
     widths: tuple[int, ...] = parameter((16, 16, 32, 32), "Channels at each level.", min=1, max=256)
     steps: int = parameter(
@@ -97,7 +99,10 @@ class LocateRetina(Learner):
         half = self.block // 2
         columns = half * max(round(scan.shape[2] * lateral / self.lateral_um / half), 1)
         scale = (rows / height, columns / scan.shape[2])
-        return Prepared(geometry=Geometry(shift=-base, rows=(start, start + height), scale=scale))
+        edge = Boundaries({TOP_EDGE: np.full(base.shape, -0.5, np.float32)})
+        return Prepared(
+            landmarks=edge, geometry=Geometry(shift=-base, rows=(start, start + height), scale=scale)
+        )
 
 
 def _coarse_lines(

@@ -49,7 +49,13 @@ RECIPES = {
             "credit": _CREDIT.format("Cirrus scans from yeisonlegarda, "),
         },
         retina_examples,
-        ((2000, 4000, 0.003), (3000, 10000, 0.002), (3000, 14000, 0.0015), (2500, 11000, 0.001)),
+        (
+            (2000, 4000, 0.003),
+            (3000, 10000, 0.002),
+            (3000, 14000, 0.0015),
+            (2000, 15000, 0.0012),
+            (2000, 17000, 0.0008),
+        ),
     ),
     "choroid": Recipe(
         "choroid-segmentation",

@@ -1,7 +1,7 @@
 """Files of format version 1, which every later release must open with the same results.
 
 Release 0.1.0 trained each model from its pipeline on generated eyes, and found the `.npz` boundaries in
-another generated eye, `scan.png`. Never make them anew: if this fails, mend the code.
+another generated eye, `scan.png`. Never make them anew: if this fails, fix the code.
 """
 
 from pathlib import Path

@@ -43,6 +43,16 @@ def generated_examples(count: int, optics: Callable[[int], Optics] = Optics.rand
     return thread_map(example, range(_FIRST_SEED, _FIRST_SEED + count))
 
 
+def generated_pits(count: int) -> list[Example]:
+    """Short lines through healthy foveae, where the inner layers end."""
+
+    def example(seed: int) -> Example:
+        eye = generate_eye(seed, depth=320, ascans=256, lateral_um=11.6)
+        return relabel(attrs.evolve(eye.example(), dataset="generated"), {}, eye.regions)
+
+    return thread_map(example, range(2 * _FIRST_SEED, 2 * _FIRST_SEED + count))
+
+
 def with_lesions(
     hosts: Sequence[Example], diseases: Sequence[Disease], count: int, seed: int
 ) -> list[Example]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from octframe import Example, Model, thread_map
 from octframe.synthetic import Disease
-from octframe_network.training_data.generated import generated_examples, with_lesions
+from octframe_network.training_data.generated import generated_examples, generated_pits, with_lesions
 from octframe_network.training_data.sets import (
     RETINA,
     Sets,
@@ -19,6 +19,7 @@ from octframe_network.training_data.sets import (
 from octframe_network.training_data.teaching import is_host, taught_cirrus, taught_kermany
 
 _PLAIN_PX = 600
+_LATE_ROUND = 3
 _DISEASES: tuple[Disease, ...] = (
     "csr",
     "amd",
@@ -34,7 +35,11 @@ _DISEASES: tuple[Disease, ...] = (
 
 
 def retina_examples(sets: Sets, teacher: Model | None, seed: int) -> list[Example]:
-    """Without a teacher, only people's labels and exact ones. A teacher fills in their gaps."""
+    """Without a teacher, only people's labels and exact ones. A teacher fills in their gaps.
+
+    `seed` counts the rounds. The late ones give more weight to complete labels, which refines the boundaries.
+    """
+    late = seed >= _LATE_ROUND
     normal = [*map(healthy, tian_with_elm(sets)), *[*map(healthy, aligned(sets, "nr206"))] * 6]
     if teacher:
         kermany = thread_map(lambda example: taught_kermany(example, teacher), sets["kermany-lesions"])
@@ -52,13 +57,14 @@ def retina_examples(sets: Sets, teacher: Model | None, seed: int) -> list[Exampl
         cirrus = [e for e in map(cirrus_regions, sets["cirrus-oedema"]) if e.regions][::2]
         implanted = with_lesions(normal, _DISEASES, 400, seed)
     return [
-        *normal * 4,
-        *duke_with_fluid(sets) * 3,
-        *[healthy(without_disc(example, RETINA)) for example in sets["vol"]] * 6,
+        *normal * (10 if late else 4),
+        *duke_with_fluid(sets) * (5 if late else 3),
+        *[healthy(without_disc(example, RETINA)) for example in sets["vol"]] * (14 if late else 6),
         *map(healthy, sets["mgu-layers"]),
         *kermany * 3,
         *[e for e in kermany if "SRF" in e.regions.present] * 3,
         *cirrus,
         *generated_examples(130),
+        *generated_pits(130 * late),
         *implanted,
     ]

@@ -39,7 +39,7 @@ def test_onnxruntime_agrees_with_torch():
     )
     odds = logits.view(3, 2, 16, 24).transpose(1, 2).reshape(3, 32, 24).exp().numpy()
     state |= {"boundaries": np.array(["top", "floor"]), "regions": np.array(["cyst"])}
-    maps = Network.load((4, 6, 8), state).maps(image[None])[:, 0]
+    maps = Network.load(state).maps(image[None])[:, 0]
     np.testing.assert_allclose(maps[:2], odds[:2] / (1 + odds[:2].sum(axis=1, keepdims=True)), rtol=1e-3)
     np.testing.assert_allclose(maps[2], odds[2] / (1 + odds[2]), rtol=1e-3)
 
@@ -58,7 +58,7 @@ def test_the_graph_is_what_the_onnx_package_would_write():
 
 
 def test_a_circle_has_no_seam():
-    network = Network.load((4, 4), random_state(Architecture((4, 4), 2)))
+    network = Network.load(random_state(Architecture((4, 4), 2)))
     image = np.tile(np.random.default_rng(0).random((1, 16, 8), "f4"), 5)
     maps = network.maps(image, closed=True)
     np.testing.assert_allclose(np.roll(maps, 8, axis=3), maps, rtol=0.02)
@@ -114,7 +114,7 @@ def test_damaged_weights_are_refused_before_they_run(damage):
         "names": {"boundaries": np.arange(2)},
     }[damage]
     with pytest.raises(ValueError, match=r"stem|head|up1|boundaries"):
-        Network.load((4, 4), state)
+        Network.load(state)
 
 
 def test_depth_and_confidence_are_those_of_the_distribution():

@@ -30,7 +30,7 @@ def test_it_is_small_and_finds_nine_boundaries(eye):
 def test_the_lines_follow_the_foveal_pit(eye):
     pit = eye.truth["ILM"][0, 200:312].argmax() + 200
     error = errors(eye.scan, eye.truth)[:, 0, pit - 10 : pit + 10]
-    assert error[0].max() < 0.5 and error.max() < 2
+    assert error[0].max() < 0.5 and error.mean(axis=1).max() < 1 and error.max() < 2
 
 
 @pytest.mark.parametrize("known", [True, False])

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import attrs
 import numpy as np
@@ -68,3 +69,14 @@ def test_without_torch_segmenting_works_and_training_says_what_to_install(tmp_pa
     refused = run("train", "network", dataset, "-o", tmp_path / "model")
     assert refused.returncode == 2
     assert 'pip install "octframe[train]"' in refused.stderr
+
+
+def test_a_copy_of_the_first_releases_fine_tuning_still_trains():
+    pytest.importorskip("torch")
+    pipeline = octframe.load_pipeline(Path(__file__).parents[2] / "pipeline/format1/fine-tune.yaml").to_dict()
+    pipeline["features"][0]["steps"] = 2
+    model = octframe.train(pipeline, [generate_eye(0, **SMALL).example()])
+    eye = generate_eye(9, **SMALL)
+    found = octframe.segment(eye.scan, model)
+    assert np.abs(found.boundaries.stack() - eye.truth.stack(model.boundaries)).mean() < 0.6
+    assert not model.regions
