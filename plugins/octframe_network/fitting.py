@@ -14,6 +14,7 @@ torch = import_extra("torch", "train", "Training a network")
 functional = torch.nn.functional
 
 _BATCH = 8
+_SAFE_LOGIT, _PULL = LOGIT_LIMITS[1] - 5, 0.05
 
 
 class _Model:
@@ -115,7 +116,10 @@ def fit_network(
             odds = logits.detach().contiguous().float().clamp_(*LOGIT_LIMITS).exp_().cpu().numpy()
             truth = zip(*((crop.depths, limits(crop), crop.masks) for crop in crops), strict=True)
             gradient = torch.from_numpy(loss_gradient(odds, *map(np.stack, truth))).to(logits)
-            logits.backward(gradient.contiguous(memory_format=torch.channels_last))
+            gradient = gradient.contiguous(memory_format=torch.channels_last)
+            # Past its limit a logit no longer changes the loss, and would grow without end.
+            excess = (logits.detach() - _SAFE_LOGIT).relu_()
+            logits.backward(gradient.add_(excess, alpha=_PULL / crops[0].depths.size))
         torch.nn.utils.clip_grad_norm_(hidden + others, 2.0 * _BATCH)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 40, 1, (steps - step) / (0.7 * steps))
