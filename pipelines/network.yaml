@@ -8,7 +8,7 @@ preprocess:
 features:
   - {use: u-net, widths: [16, 32, 64, 64, 64], crop: [128, 96]}
 refine:
-  - {use: column-median, together: false}
+  - {use: column-median, together: false, smoothing: 3, bm_smoothing: 3000}
   - use: across-bscans
   - use: match-regions
 review: {answered: 0.6, confidence: 0.5}

@@ -41,7 +41,8 @@ class Vascularity:
     """The area of the choroid and its choroidal vascularity index (CVI), after Agrawal et al. 2016.
 
     The B-scan is binarized by Niblack's threshold with ImageJ's defaults. The index is the dark share of
-    the choroid. There is none where the vessels do not stand out from noise.
+    the choroid. There is none where the vessels do not stand out from noise, or the choroid is
+    thinner than the window.
 
     Example:
         >>> Vascularity(width_um=3000).k
@@ -126,7 +127,9 @@ class Vascularity:
         where = f"width {width} of B-scan {' '.join(map(str, bscans))}"
         index, how = np.nan, f"{where}; {self._method(scan)}"
         contrast = np.nan
-        if region == "all" or np.isfinite(area):
+        if not self.window_um and known.any() and heights[known].mean() < 2 * self.radius_px:
+            how += "; no value, because the choroid is thinner than the window, so the RPE sets the threshold"
+        elif region == "all" or np.isfinite(area):
             bands = [flattened(scan.image[b, :, inside], masks[b][0][:, inside]) for b in bscans]
             contrast = structure(bands, working_spacing(scan)[1])
         if contrast >= self.contrast:

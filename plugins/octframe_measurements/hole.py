@@ -48,4 +48,4 @@ def _on_rpe(image: np.ndarray, rpe: np.ndarray, columns: np.ndarray, axial_um: f
     """Whether these A-scans are about as bright under the top of the RPE as the others."""
     rows = np.nan_to_num(rpe).astype(int) + np.arange(round(40 / axial_um) + 1)[:, None]
     brightest = np.take_along_axis(image, rows.clip(0, len(image) - 1), axis=0).max(axis=0)
-    return bool(np.median(brightest[columns]) >= 0.8 * np.median(brightest[np.isfinite(rpe)]))
+    return bool(np.median(brightest[columns]) >= 0.7 * np.median(brightest[np.isfinite(rpe)]))

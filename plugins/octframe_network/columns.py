@@ -26,6 +26,9 @@ class ColumnMedian:
     smoothing: float = parameter(
         0.3, "The stiffness of the lines, against each point's precision.", min=0, max=1e6
     )
+    bm_smoothing: float = parameter(
+        0.0, "Further stiffness of Bruch's membrane, which bridges its doubtful stretches.", min=0, max=1e6
+    )
     shortest: int = parameter(6, "Runs of fewer answered A-scans than this are dropped.", min=1, max=1000)
     together: bool = parameter(
         True,
@@ -63,7 +66,11 @@ class ColumnMedian:
             lines, says = (
                 np.pad(each, ((0, 0), (0, 0), (margin,) * 2), "wrap") for each in (depths, weights)
             )
-            depths = smooth_lines(lines, self.smoothing, says)[..., margin : margin + maps.shape[3]]
+            depths = smooth_lines(lines, self.smoothing, says)
+            if self.bm_smoothing and "BM" in names:
+                k = names.index("BM")
+                depths[k] = smooth_lines(lines[k], self.smoothing + self.bm_smoothing, says[k])
+            depths = depths[..., margin : margin + maps.shape[3]]
         depths = order_surfaces(depths, weights).astype(np.float32)
         at = np.nan_to_num(depths)
         near = columns.above(at + self.tolerance) - columns.above(at - self.tolerance)

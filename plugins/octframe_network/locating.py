@@ -112,7 +112,10 @@ def _coarse_lines(
     names = network.boundaries
     index = names.index("BM") if "BM" in names else len(names) - 1
     coarse = Transform(Geometry(scale=scale), scan.shape).apply(scan).image
-    runs, tracer = np.array_split(coarse, min(thread_count(), len(coarse))), ColumnMedian(1.5, 0.0, 2)
+    runs, tracer = (
+        np.array_split(coarse, min(thread_count(), len(coarse))),
+        ColumnMedian(1.5, 0.0, shortest=2),
+    )
     closed = scan.pattern == "circle"
     traced = thread_map(lambda run: tracer.trace(network.maps(run, closed), names), runs)
     depths, confidence = (np.concatenate(parts, axis=1) for parts in zip(*traced, strict=True))

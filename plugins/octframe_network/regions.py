@@ -29,6 +29,9 @@ class MatchRegions:
     )
     sure: float = parameter(0.7, "A lesion must reach this probability somewhere.", min=0, max=1)
     smallest: int = parameter(12, "Lesions of fewer pixels than this are dropped.", min=1, max=10**6)
+    brightest: float = parameter(
+        0.85, "The most that SRF may have of the retina's brightness over the vitreous.", min=0, max=100
+    )
 
     def refine(self, maps: Maps, found: Boundaries, scan: Scan, learned: State) -> Refined:
         names, depths = found.names, found.stack()
@@ -36,6 +39,8 @@ class MatchRegions:
         regions = {name: np.zeros(chances.shape, np.float32) for name, chances in maps.regions.items()}
         for b in range(depths.shape[1]):
             seen = {name: each[b] for name, each in maps.regions.items() if each[b].max() > self.sure}
+            if "SRF" in seen and {"ILM", "IS-OS"} <= set(names):
+                seen["SRF"] = self._dark(seen["SRF"], scan.image[b], found["ILM"][b], found["IS-OS"][b])
             for name, chances in self._match(seen, depths[:, b], names).items():
                 regions[name][b] = chances
         return Refined(Boundaries(dict(zip(names, depths, strict=True)), found.confidence), regions)
@@ -63,6 +68,19 @@ class MatchRegions:
             if bottom is not None:
                 chances[rows > bottom] = 0
         return {name: np.minimum(chances, 1) for name, chances in matched.items()}
+
+    def _dark(self, chances: Floats, image: Floats, ilm: Floats, junction: Floats) -> Floats:
+        """Without the lesions that are too bright for fluid, such as blood and fibrin."""
+        rows, inside = np.arange(len(image), dtype=np.float32)[:, None], chances > self.threshold
+        vitreous, retina = (
+            image[(rows > ilm - 15) & (rows < ilm - 5)],
+            image[(rows > ilm) & (rows < junction)],
+        )
+        if not (vitreous.size and retina.size):
+            return chances
+        level = self.brightest * (np.median(retina) - np.median(vitreous))
+        excess = ((image - np.median(vitreous) - level) * inside).sum(axis=0)
+        return chances * ~runs_with(inside.any(axis=0), excess, 1e-3)
 
     def _lesions(self, chances: Floats) -> np.ndarray:
         """The A-scans of the lesions that are large and sure enough. A lesion is a run of A-scans."""

@@ -16,6 +16,12 @@ Pairs = Sequence[tuple[Example, Segmentation]]
 _CONFIDENCE = (0, 0.4, 0.6, 0.8, 0.9, 1.0001)
 # Boundaries that a set draws elsewhere than the model is meant to, which its mean leaves out.
 _ASIDE = {"duke-dme": ("OS-RPE",), "nr206": ("OS-RPE",), "vol": ("RNFL-GCL",)}
+_SECTORS = (
+    "all",
+    "temporal",
+    "nasal",
+    *(f"{a}-{b}" for a in ("temporal", "nasal") for b in ("superior", "inferior")),
+)
 _DRUSEN_PX = 8
 _GROSS_UM, _GROSS_ASCANS = 25, 15
 
@@ -34,6 +40,10 @@ def report(model: Model, sets: Sets) -> Iterator[str]:
                 else (_fluid if name == "duke-fluid" else _lesions)(pairs)
             )
             yield from (f"  {line}" for line in lines)
+            if "CSI" in model.boundaries and "CSI" in examples[0].labels:
+                yield f"  Dice {octframe.evaluate(model, examples).overall.dice:.3f}"
+            for example, result in pairs if "RNFL-GCL" in model.boundaries else ():
+                yield from _sectors(example, result)
 
 
 def unlabelled(model: Model, folder: Path) -> Iterator[str]:
@@ -63,6 +73,15 @@ def _boundaries(name: str, pairs: Pairs) -> Iterator[str]:
         if (within := answered & (confidence >= low) & (confidence < high)).any():
             mean, share = np.abs(error[within]).mean(), within.sum() / answered.sum()
             yield f"confidence {low:.1f} to {high:.1f}: {mean:.2f} px at {share:.1%} of the points"
+
+
+def _sectors(example: Example, result: Segmentation) -> Iterator[str]:
+    """On a circle, the RNFL of each sector minus the labelled one."""
+    if example.scan.pattern == "circle":
+        labelled = octframe.measure_scan(example.scan, example.labels)
+        for region in _SECTORS:
+            difference = result.measured.value("RNFL", region) - labelled.value("RNFL", region)
+            yield f"  RNFL, {region}: {difference:+.1f} um"
 
 
 def _dice(masks: Iterable[tuple[np.ndarray, np.ndarray]]) -> str:

@@ -22,6 +22,7 @@ from octframe_network.columns import long_runs
 SIGNAL_END = "signal end"
 
 _BLOCK_UM = (23.0, 140.0)
+_UNDER_UM = 60.0  # of the picture must lie under a boundary to show it
 
 
 @attrs.frozen
@@ -39,7 +40,9 @@ class FindSignalEnd:
         axial, lateral = working_spacing(scan)
         view = Transform(Geometry(scale=(axial / _BLOCK_UM[0], lateral / _BLOCK_UM[1])), scan.shape)
         ends = np.stack([self._end(blocks) for blocks in view.apply(scan).image])
-        return Prepared(landmarks=view.back(Boundaries({SIGNAL_END: ends})))
+        deepest = np.float32(scan.shape[1] - _UNDER_UM / axial)
+        end = np.minimum(view.back(Boundaries({SIGNAL_END: ends}))[SIGNAL_END], deepest)
+        return Prepared(landmarks=Boundaries({SIGNAL_END: end}))
 
     def _end(self, blocks: Floats) -> Floats:
         white = np.pad(blocks > 0.97, 1, "edge")  # wedges, with the blocks that they touch

@@ -27,7 +27,7 @@ _STEP_UM = 35.0  # between the A-scans whose confidence is looked at
 
 @attrs.frozen(kw_only=True)
 class Gaps:
-    """Each boundary is found in enough of each B-scan, and the ILM and BM have no gaps (OSCAR-IB: A)."""
+    """Each boundary is found in enough of each B-scan, and ILM, BM and CSI have no gaps (OSCAR-IB: A)."""
 
     name: ClassVar[str] = "gaps"
     default: ClassVar[bool] = True
@@ -35,7 +35,7 @@ class Gaps:
     answered: float | None = parameter(
         None, "The least share of a B-scan with each boundary; null is what its model asks for.", min=0, max=1
     )
-    width_um: float = parameter(150.0, "Shorter gaps in the ILM and BM pass.", min=0)
+    width_um: float = parameter(150.0, "Shorter gaps in ILM, BM and CSI pass.", min=0)
     share: float = parameter(0.03, "The most of a value's region that such gaps may take.", min=0, max=1)
 
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
@@ -45,6 +45,8 @@ class Gaps:
         if (names := modelled or list(found)) and not any(known[name].any() for name in names):
             yield Reason(f"no {' or '.join(names) if len(names) <= 2 else 'layered retina'} was found")
             return
+        for name in (name for name in modelled if name in _OUTER and not known[name].any()):
+            yield Reason(f"no {name} was found", boundaries=name)
         counts = {name: np.count_nonzero(known[name] | ~layered, axis=1) for name in found}
         widest = max((count.max() for count in counts.values()), default=0)
         shares, bars = {}, {}
@@ -62,7 +64,7 @@ class Gaps:
         gaps = {
             name: long_runs(~known[name] & layered, least, int(margin) + 1)
             & (shares[name] >= bars[name])[:, None]
-            for name in ("ILM", "BM")
+            for name in _OUTER
             if name in modelled
         }
         for name, gap in gaps.items():

@@ -145,3 +145,10 @@ def test_the_window_and_the_descriptors_settings_come_from_yaml(tmp_path):
     )
     rows = [row for row in measure_scan(*slanted(20), settings=settings).rows if "wavelet/" in row.measure]
     assert rows and {row.settings for row in rows} == {"mean of 9 windows of 15 px in B-scan 0"}
+
+
+def test_a_choroid_thinner_than_the_window_has_a_thickness_and_no_index():
+    eye = generate_eye(0, anatomy=Anatomy(choroid_um=90))
+    measured = measure_scan(eye.scan, eye.truth)
+    assert measured.status == "ok" and np.isnan(measured.value("choroid", "subfoveal", "cvi"))
+    assert "thinner than the window" in row_of(measured, "choroid", "all", "cvi").settings

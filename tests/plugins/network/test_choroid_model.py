@@ -1,6 +1,7 @@
 import attrs
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 import octframe
 from octframe.synthetic import Anatomy, Optics, generate_eye
@@ -17,7 +18,7 @@ def test_thickness_and_vascularity_agree_with_the_truth(thickness, tilt):
     assert ours.value("choroid") == pytest.approx(true.value("choroid"), abs=6)
     assert ours.value("choroid", "subfoveal") == pytest.approx(true.value("choroid", "subfoveal"), abs=15)
     assert ours.value("choroid", measure="cvi") == pytest.approx(
-        true.value("choroid", measure="cvi"), abs=0.02
+        true.value("choroid", measure="cvi"), abs=0.02, nan_ok=thickness == 100
     )
 
 
@@ -41,6 +42,15 @@ def test_a_sclera_under_the_picture_is_no_confident_guess(rows):
     eye = generate_eye(2, anatomy=Anatomy(choroid_um=400, curvature=0))
     cut = attrs.evolve(eye.scan, image=eye.scan.image[:, : int(eye.truth["BM"].max()) + rows])
     assert octframe.segment(cut, "choroid").status == "review"
+
+
+def test_no_csi_is_drawn_through_black(data):
+    for path in sorted(data.glob("vol/line*.vol")):
+        result = octframe.segment(path, "choroid")
+        image, csi = result.scan.image[0], result.boundaries["CSI"][0]
+        columns = np.flatnonzero(np.isfinite(csi))
+        around = gaussian_filter(image, (5, 15))[csi[columns].astype(int), columns]
+        assert (around > np.percentile(image, 15) + 0.01).all(), path.name
 
 
 def test_real_choroids_stay_accurate(data):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.stats import norm
 
 from octframe import Boundaries, Geometry, Maps, Scan, Transform
 from octframe.synthetic import generate_eye
@@ -156,6 +157,13 @@ def test_boundaries_that_stand_by_themselves_do_not_erase_ilm_or_bm():
     found = ColumnMedian(together=False).refine(maps, Boundaries(), Scan(values[0]), {})
     np.testing.assert_allclose(found.stack()[:, 0, [3, 20]].T, [[2, 5, 7, 12], [2, *[np.nan] * 3]], atol=0.01)
     assert found.confidence["IS-OS"][0, 3] == pytest.approx(0.2)
+
+
+def test_a_stiff_bm_bridges_a_doubtful_dip():
+    centres, deviations = np.where(np.abs(np.arange(64) - 32) < 4, [[40], [6]], [[20], [0.7]])
+    values = norm.pdf(np.arange(64)[:, None], centres, deviations).astype("f4")[None, None]
+    found = ColumnMedian(bm_smoothing=3000).trace(values, ("BM",))[0]
+    assert np.abs(found - 20).max() < 1 < np.abs(ColumnMedian().trace(values, ("BM",))[0] - 20).max()
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -17,12 +17,14 @@ def lines():
     return depths, {name: np.full(SHAPE[::2], 0.95, "f4") for name in LEVELS}
 
 
-def run(stage, depths, confidence, bscan_um=120, **patches):
+def run(stage, depths, confidence, bscan_um=120, image=0, **patches):
     regions = {name: np.zeros(SHAPE, "f4") for name in ("IRF", "SRF", "PED")}
     for name, (where, chance) in patches.items():
         regions[name][where] = chance
     maps = Maps(np.zeros((0, *SHAPE)), tuple(depths), regions=regions)
-    answer = stage.refine(maps, Boundaries(depths, confidence), Scan(np.zeros(SHAPE), bscan_um=bscan_um), {})
+    answer = stage.refine(
+        maps, Boundaries(depths, confidence), Scan(np.zeros(SHAPE) + image, bscan_um=bscan_um), {}
+    )
     return answer.boundaries, {name: chances > 0.5 for name, chances in answer.regions.items()}
 
 
@@ -48,6 +50,13 @@ def test_boundaries_give_way_to_srf_and_ped_which_lies_on_bm():
 )
 def test_what_is_no_cyst_is_dropped(patch):
     assert not run(MatchRegions(), *lines(), IRF=patch)[1]["IRF"].any()
+
+
+@pytest.mark.parametrize(("grey", "kept"), [(0.2, True), (0.6, False)])
+def test_what_is_as_bright_as_the_retina_is_no_fluid(grey, kept):
+    image = np.select([np.arange(80) < row for row in (10, 40, 56)], [0.1, 0.5, grey], 0.9)[:, None]
+    _, masks = run(MatchRegions(), *lines(), image=image, SRF=(np.s_[1, 40:56, :10], 0.9))
+    assert masks["SRF"].any() == kept
 
 
 def test_a_hole_has_no_thickness():

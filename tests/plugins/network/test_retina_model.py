@@ -6,7 +6,7 @@ import skimage.data
 import octframe
 from octframe import Geometry, Scan, Transform
 from octframe.pipeline.modelfile import model_path
-from octframe.synthetic import Anatomy, generate_eye
+from octframe.synthetic import Anatomy, Lesion, generate_eye
 
 NINE = octframe.BOUNDARIES[:9]
 
@@ -112,6 +112,25 @@ def test_what_is_no_retina_is_never_ok(eye, what, model):
     assert octframe.segment(Scan(image), model).status == "review"
 
 
+@pytest.mark.parametrize("kind", ["SRF", "PED"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_detachment_is_found_with_bm_under_it(kind, seed):
+    eye = generate_eye(seed, lesions=[Lesion(kind, (300, 0), radius_um=900, height_um=150)])
+    result = octframe.segment(eye.scan)
+    found, true = result.regions[kind], eye.regions[kind]
+    assert (result.status, result.findings) == ("ok", (kind,))
+    assert 2 * (found & true).sum() / (found.sum() + true.sum()) > 0.9
+    assert (
+        np.abs(result.boundaries.stack() - eye.truth.stack(NINE))[:, true.any(axis=1)].mean(axis=1).max() < 2
+    )
+
+
+def test_a_hole_is_a_finding_with_no_thickness_and_no_gap():
+    result = octframe.segment(generate_eye(0, lesions="hole").scan)
+    assert "hole" in result.findings and np.isfinite(result.boundaries["ILM"]).all()
+    assert result.measured.value("neurosensory", "subfoveal") == 0
+
+
 def test_the_result_is_the_same_on_any_number_of_threads():
     scan = generate_eye(6, bscans=12, depth=256, ascans=128).scan
     with octframe.limit_threads(1):
@@ -158,3 +177,38 @@ def test_an_export_is_segmented_beside_its_fundus_picture_which_is_no_retina(dat
     assert np.isnan(result.boundaries["ILM"][0, :496]).all()
     assert np.isfinite(result.boundaries["BM"][0, 520:1180]).all()
     assert octframe.segment(Scan(result.scan.image[:, :496, :496])).status == "review"
+
+
+def test_the_sectors_of_a_real_circle_are_within_12_um_of_the_devices(data):
+    result = octframe.segment(data / "vol/circle01.vol")
+    device = octframe.measure_scan(result.scan, result.scan.device_layers)
+    for side in ("temporal", "nasal"):
+        for region in (side, f"{side}-superior", f"{side}-inferior"):
+            assert result.measured.value("RNFL", region) == pytest.approx(
+                device.value("RNFL", region), abs=12
+            )
+
+
+def test_a_real_healthy_volume_is_answered_throughout_and_has_no_findings(data):
+    scan = octframe.read_scan(data / "volume", axial_um=3.87, lateral_um=5.8, bscan_um=123, eye="OD")
+    result = octframe.segment(scan)
+    assert (result.status, result.findings) == ("ok", ())
+    assert np.isfinite(result.boundaries.stack()).mean(axis=(1, 2)).min() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("diagnosis", "least", "most"), [("normal", 0.95, 1), ("amd", 0, 0.15), ("csr", 0, 0.15), ("mh", 0, 0.05)]
+)
+def test_only_normal_eyes_of_another_device_pass_as_normal(data, diagnosis, least, most):
+    results = [octframe.segment(path) for path in (data / "wild" / diagnosis).iterdir()]
+    assert least <= np.mean([each.status == "ok" and not each.findings for each in results]) <= most
+
+
+def test_oedema_gets_its_central_thickness(data):
+    """Each eye's eleven B-scans are stacked."""
+    examples = list(octframe.load_dataset(data / "duke-dme/dataset.csv"))
+    for stack in (examples[first : first + 11] for first in range(0, 55, 11)):
+        scan = Scan(np.concatenate([each.scan.image for each in stack]), 3.87, 11.33, 250.0)
+        lines = {name: np.concatenate([each.labels[name] for each in stack]) for name in stack[0].labels}
+        labelled = octframe.measure_scan(scan, octframe.Boundaries(lines)).value("retina", "central")
+        assert octframe.segment(scan).measured.value("retina", "central") == pytest.approx(labelled, abs=15)

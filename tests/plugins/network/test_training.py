@@ -9,6 +9,9 @@ import pytest
 import octframe
 from octframe import Boundaries
 from octframe.synthetic import generate_eye, write_dataset
+from octframe_network.architecture import Architecture
+from octframe_network.inference import Network
+from octframe_network.warping import Labelled
 
 SMALL = {"depth": 256, "ascans": 192}
 
@@ -69,6 +72,25 @@ def test_without_torch_segmenting_works_and_training_says_what_to_install(tmp_pa
     refused = run("train", "network", dataset, "-o", tmp_path / "model")
     assert refused.returncode == 2
     assert 'pip install "octframe[train]"' in refused.stderr
+
+
+def test_logits_that_ran_past_their_limit_come_back():
+    pytest.importorskip("torch")
+    from octframe_network.fitting import fit_network
+
+    eye, architecture = generate_eye(0, depth=256, ascans=32), Architecture((8, 8), 1)
+    crop = Labelled(eye.scan.image[0], eye.truth["ILM"], np.zeros((0, 256, 32), "f4"))
+
+    def fit(steps, start):
+        free = np.array([-1, 256], "f4")[:, None, None].repeat(32, axis=2)
+        random = np.random.default_rng(0)
+        return fit_network(architecture, lambda: crop, lambda _: free, steps, 0.03, start, random, int)
+
+    with octframe.limit_threads(1):
+        start = fit(1, None)
+        weights = fit(150, start | {"head.weight": np.abs(start["head.weight"]) * 400})
+    maps = Network.load({**weights, "boundaries": np.array(["ILM"])}).maps(eye.scan.image)
+    assert np.median(np.abs(maps[0].argmax(axis=1) - eye.truth["ILM"])) < 1
 
 
 def test_a_copy_of_the_first_releases_fine_tuning_still_trains():
