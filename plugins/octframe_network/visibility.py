@@ -22,6 +22,7 @@ from octframe_network.columns import long_runs
 SIGNAL_END = "signal end"
 
 _BLOCK_UM = (23.0, 140.0)
+_MOST_HAZE = 0.1  # of the brightness of the RPE
 _UNDER_UM = 60.0  # of the picture must lie under a boundary to show it
 
 
@@ -33,7 +34,7 @@ class FindSignalEnd:
     gives: ClassVar[tuple[str, ...]] = (SIGNAL_END,)
 
     level: float = parameter(
-        0.07, "The least brightness that counts, from 0 (the background) to 1 (the RPE).", min=0, max=1
+        0.035, "The least brightness that counts, from 0 (the background) to 1 (the RPE).", min=0, max=1
     )
 
     def preprocess(self, scan: Scan, learned: State) -> Prepared:
@@ -50,6 +51,10 @@ class FindSignalEnd:
         if not blocks.any():
             return np.zeros(blocks.shape[1], np.float32)
         background, brightest = np.percentile(blocks[blocks > 0], 15), np.median(blocks.max(axis=0))
+        # The noise under the retina can be brighter than the vitreous. Tissue is brighter still.
+        deep = blocks[(np.arange(len(blocks))[:, None] > blocks.argmax(axis=0)) & (blocks > 0)]
+        haze = np.percentile(deep, 15) - background if deep.size else 0
+        background += np.clip(haze, 0, _MOST_HAZE * max(brightest - background, 0))
         wide = np.pad(blocks, ((0, 0), (1, 1)), "edge")
         lit = wide[:, :-2] + blocks + wide[:, 2:] > 3 * (background + self.level * (brightest - background))
         lit[1:] &= lit[:-1]

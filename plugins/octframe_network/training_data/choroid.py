@@ -21,7 +21,7 @@ from octframe_network.visibility import SIGNAL_END, FindSignalEnd
 CHOROID = BOUNDARIES[-2:]
 
 _AGREED_PX = 6
-_CLEARLY_LIT = 0.16
+_CLEARLY_LIT = 0.09
 
 
 def choroid_examples(sets: Sets, teacher: Model | None, seed: int) -> list[Example]:

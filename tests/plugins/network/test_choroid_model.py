@@ -53,6 +53,12 @@ def test_no_csi_is_drawn_through_black(data):
         assert (around > np.percentile(image, 15) + 0.01).all(), path.name
 
 
+def test_a_csi_in_the_haze_under_a_thick_choroid_is_unknown_and_a_lit_one_is_not(data):
+    hazy, lit = (octframe.segment(data / f"vol/line0{k}.vol", "choroid") for k in (1, 6))
+    assert np.isnan(hazy.boundaries["CSI"][0, 250:480]).mean() > 0.8 and hazy.status == "review"
+    assert np.isfinite(lit.boundaries["CSI"][0, 100:700]).mean() > 0.9
+
+
 def test_real_choroids_stay_accurate(data):
     """The model has trained on these, so this guards against a regression and measures nothing."""
     examples = octframe.load_dataset(data / "mgu-choroid/dataset.csv")[::6]
