@@ -44,6 +44,7 @@ RECIPES = {
     "retina": Recipe(
         "network",
         {
+            "description": "A small convolutional network for nine retinal boundaries, IRF, SRF and PED.",
             "boundaries": RETINA,
             "regions": REGIONS,
             "credit": _CREDIT.format("Cirrus scans from yeisonlegarda, "),
@@ -59,7 +60,7 @@ RECIPES = {
     ),
     "choroid": Recipe(
         "choroid-segmentation",
-        {"credit": _CREDIT.format("")},
+        {"description": "A small convolutional network for BM and CSI.", "credit": _CREDIT.format("")},
         choroid_examples,
         ((1500, 2500, 0.003), (1500, 4000, 0.002), (1000, 3000, 0.001)),
     ),
