@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import attrs
+import numpy as np
 import typer
 
 import octframe
@@ -32,12 +33,15 @@ class Recipe:
     Attributes:
         rounds: The locator's steps, the U-Net's steps and the learning rate of each. The last round sees
             all subjects, and the others only two thirds of them.
+        blend: The share of the round before in a finished model's weights. A blend does better on new
+            subjects than either round.
     """
 
     pipeline: str
     settings: dict[str, object]
     examples: Callable[[Sets, Model | None, int], list[Example]]
     rounds: tuple[tuple[int, int, float], ...]
+    blend: float = 0.0
 
 
 RECIPES = {
@@ -57,6 +61,7 @@ RECIPES = {
             (2000, 15000, 0.0012),
             (2000, 17000, 0.0008),
         ),
+        blend=0.5,
     ),
     "choroid": Recipe(
         "choroid-segmentation",
@@ -79,6 +84,20 @@ def train_round(recipe: Recipe, index: int, sets: Sets, start: Path | None, effo
     return attrs.evolve(model, pipeline=attrs.evolve(model.pipeline, start=None))  # a path says nothing later
 
 
+def blended(earlier: Path, later: Path, share: float) -> Model:
+    """The later round's model, with this share of the earlier one's weights."""
+    first, model = octframe.load_model(earlier), octframe.load_model(later)
+
+    def blend(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        return new + np.float32(share) * (old - new) if new.dtype.kind == "f" else new
+
+    states = {
+        label: {key: blend(first.states[label][key], values) for key, values in state.items()}
+        for label, state in model.states.items()
+    }
+    return attrs.evolve(model, states=states)
+
+
 def main(
     model: Literal["retina", "choroid"],
     data: Annotated[Path, typer.Argument(help="The folder of the data sets that the model card lists.")],
@@ -87,19 +106,18 @@ def main(
     effort: Annotated[float, typer.Option(min=0.001, help="A factor on the number of training steps.")] = 1.0,
 ) -> None:
     """Rebuild a bundled model, and print the figures of its card."""
-    recipe, sets, start = RECIPES[model], read_sets(data), None
-    (training, test), last = split(sets, fold), len(recipe.rounds) - 1
+    recipe, sets = RECIPES[model], read_sets(data)
+    training, test = split(sets, fold)
+    paths = [out / f"{model}-round{index + 1}.octframe" for index in range(len(recipe.rounds))]
     with octframe.limit_threads(1):  # a network this small gains little from a second thread
-        for index in range(last + 1):
-            path = out / (f"{model}.octframe" if index == last else f"{model}-round{index + 1}.octframe")
+        for index, path in enumerate(paths):
             if not path.exists():
-                trained = train_round(recipe, index, sets if index == last else training, start, effort)
-                octframe.save_model(trained, path)
-            if index == last - 1:
-                print("\n".join(report(octframe.load_model(path), test)), flush=True)
-            start = path
-        if model == "retina":
-            print("\n".join(unlabelled(octframe.load_model(path), data / "wild")))
+                seen, start = sets if path == paths[-1] else training, paths[index - 1] if index else None
+                octframe.save_model(train_round(recipe, index, seen, start, effort), path)
+    print("\n".join(report(blended(paths[-3], paths[-2], recipe.blend), test)), flush=True)
+    octframe.save_model(final := blended(paths[-2], paths[-1], recipe.blend), out / f"{model}.octframe")
+    if model == "retina":
+        print("\n".join(unlabelled(final, data / "wild")))
 
 
 if __name__ == "__main__":

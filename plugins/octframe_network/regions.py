@@ -41,6 +41,7 @@ class MatchRegions:
             seen = {name: each[b] for name, each in maps.regions.items() if each[b].max() > self.sure}
             if "SRF" in seen and {"ILM", "IS-OS"} <= set(names):
                 seen["SRF"] = self._dark(seen["SRF"], scan.image[b], found["ILM"][b], found["IS-OS"][b])
+                seen["SRF"] = self._subretinal(seen["SRF"], found["IS-OS"][b])
             for name, chances in self._match(seen, depths[:, b], names).items():
                 regions[name][b] = chances
         return Refined(Boundaries(dict(zip(names, depths, strict=True)), found.confidence), regions)
@@ -81,6 +82,12 @@ class MatchRegions:
         level = self.brightest * (np.median(retina) - np.median(vitreous))
         excess = ((image - np.median(vitreous) - level) * inside).sum(axis=0)
         return chances * ~runs_with(inside.any(axis=0), excess, 1e-3)
+
+    def _subretinal(self, chances: Floats, junction: Floats) -> Floats:
+        """Without the lesions that end well above IS-OS. Those are cysts."""
+        inside = chances > self.threshold
+        above = np.nan_to_num(junction - extent(inside)[1] - 3 * _TOUCHING)
+        return chances * ~runs_with(inside.any(axis=0), above, 1e-3)
 
     def _lesions(self, chances: Floats) -> np.ndarray:
         """The A-scans of the lesions that are large and sure enough. A lesion is a run of A-scans."""

@@ -85,6 +85,7 @@ class Confidence:
         None, "The least mean over a B-scan and at the fovea; null is what the model asks for.", min=0, max=1
     )
     stretch: float = parameter(0.6, "The least in a stretch, as a share of that.", min=0, max=2)
+    under_ped: float = parameter(0.85, "The same for BM under a PED, where it is hard to see.", min=0, max=2)
     width_um: float = parameter(200.0, "The width of a stretch.", min=0)
     share: float = parameter(
         0.03, "The most of a value that may come from unsure ILM, BM or CSI.", min=0, max=1
@@ -124,13 +125,14 @@ class Confidence:
                     what = f"low confidence ({there.mean():.2f}) for {name} at the fovea"
                     yield from doubt(what, near, f"at least {bar:g} is needed", boundaries=name)
                     sure = sure & ~near[:, ::step]
-            if ((confidence < self.stretch * bar) & sure).any():
+            least = np.full(confidence.shape, self.stretch * bar)
+            if name == "BM" and "PED" in segmented.regions and (confidence < self.under_ped * bar).any():
+                least[segmented.regions["PED"][:, :, ::step].any(axis=1)] = self.under_ped * bar
+            if ((confidence < least) & sure).any():
                 count = self.width_um / lateral / step
-                unsure = long_runs((running_mean(confidence, count) < self.stretch * bar) & sure, count / 2)
-                where, limit = (
-                    unsure.repeat(step, axis=1)[:, :ascans],
-                    f"confidence under {self.stretch * bar:.2g}",
-                )
+                unsure = long_runs((running_mean(confidence, count) < least) & sure, count / 2)
+                where = unsure.repeat(step, axis=1)[:, :ascans]
+                limit = f"confidence under {least.max(initial=0, where=unsure):.2g}"
                 share = allowed(segmented, self.share) if name in _OUTER else self.inner_share
                 yield from doubt(f"{name} is unsure", where, limit, boundaries=name, share=share)
 

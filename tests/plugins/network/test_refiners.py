@@ -59,6 +59,11 @@ def test_what_is_as_bright_as_the_retina_is_no_fluid(grey, kept):
     assert masks["SRF"].any() == kept
 
 
+def test_fluid_well_above_the_photoreceptors_is_not_subretinal():
+    found, masks = run(MatchRegions(), *lines(), SRF=(np.s_[1, 20:35, :10], 0.9))
+    assert not masks["SRF"].any() and found["IS-OS"][1, 5] == 50
+
+
 def test_a_hole_has_no_thickness():
     depths, confidence = lines()
     for name, depth in (("ILM", 54.2), ("OPL-ONL", 55), ("IS-OS", 55.5)):

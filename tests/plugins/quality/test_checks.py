@@ -246,3 +246,18 @@ def test_fluid_that_is_half_marked_puts_its_values_in_doubt_and_not_the_retina()
         "SRF",
         "PED",
     }
+
+
+def test_bm_must_be_surer_under_a_detachment():
+    eye = generate_eye(1, ascans=256, lesions=[Lesion("PED", radius_um=800)])
+    lifted = eye.regions["PED"].any(axis=1)
+
+    def doubts(where):
+        lines = Boundaries(eye.truth.depths, {"BM": np.where(where, 0.35, 0.95)})
+        sources = {"BM": Source("model", confidence=0.5)}
+        return analyse(
+            Segmented(eye.scan, lines, eye.regions, sources, None), load_analysis({"without": ["steps"]})
+        ).doubts
+
+    assert any("BM is unsure" in doubt for doubt in doubts(lifted & (np.arange(256) > 140)))
+    assert not doubts(np.arange(256)[None] < 20)
