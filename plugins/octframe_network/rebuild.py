@@ -67,7 +67,7 @@ RECIPES = {
         "choroid-segmentation",
         {"description": "A small convolutional network for BM and CSI.", "credit": _CREDIT.format("")},
         choroid_examples,
-        ((1500, 2500, 0.003), (1500, 4000, 0.002), (1000, 3000, 0.001)),
+        ((1500, 2500, 0.003), (1500, 4000, 0.002), (1500, 7000, 0.0015), (1000, 7000, 0.001)),
     ),
 }
 

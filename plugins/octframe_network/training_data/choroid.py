@@ -36,7 +36,7 @@ def choroid_examples(sets: Sets, teacher: Model | None, seed: int) -> list[Examp
             for each in (lines, macular)
         )
     return [
-        *sets["mgu-choroid"] * 4,
+        *sets["mgu-choroid"] * (4 if seed < 2 else 8),
         *sets["nr206"],
         *macular,
         *[without_disc(example, CHOROID) for example in lines] * 5,
