@@ -48,7 +48,7 @@ def find_fovea(segmented: Segmented, layout: Layout | None, disc: Disc | None) -
             break
         maps = box_mean(np.stack([cue.dipping, cue.retina, cue.fibres]), 0, _CELL_UM / 2 / step)
         for pit in _in_area(cue, maps, layout, disc) if layout else _on_lines(cue, maps, step):
-            in_retina = (layout and _unlike_disc(cue, pit)) or _has_rpe(scan, cue.base, pit, step)
+            in_retina = (layout and _unlike_disc(cue, pit)) or _has_rpe(scan, cue, pit, step)
             if not in_retina or _has_cliffs(maps[0], pit, step, cue):
                 continue
             # The whole retina also dips between two swellings, and on a line that passes beside the fovea.
@@ -149,16 +149,17 @@ def _unlike_disc(cue: Cue, pit: Fovea) -> bool:
     return cue.limits is not HOLE and bool(np.isfinite(cue.fibres).any())
 
 
-def _has_rpe(scan: Scan, base: Floats, pit: Fovea, step: float) -> bool:
+def _has_rpe(scan: Scan, cue: Cue, pit: Fovea, step: float) -> bool:
     """Whether the bright outer bands go on under the pit. In the disc they end."""
-    bscan = round(pit.bscan)
+    bscan, base = round(pit.bscan), cue.base
+    least = 0.6 if cue.limits is HOLE else 0.7  # a hole has the RPE, and not the brighter photoreceptors
     columns = np.flatnonzero(np.isfinite(base[bscan]))
     near = np.abs(columns - pit.ascan) * step <= max(300, step)
     if not near.any():
         return True
     rows = base[bscan, columns].astype(int) + np.arange(-scan.shape[1] // 30, 4)[:, None]
     brightest = scan.image[bscan][rows.clip(0, scan.shape[1] - 1), columns].max(axis=0)
-    return bool(np.median(brightest[near]) >= 0.7 * np.percentile(brightest, 75))
+    return bool(np.median(brightest[near]) >= least * np.percentile(brightest, 75))
 
 
 def _lacks_inner_layers(scan: Scan, cue: Cue, pit: Fovea, step: float) -> bool:

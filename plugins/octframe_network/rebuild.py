@@ -61,7 +61,7 @@ RECIPES = {
             (2000, 15000, 0.0012),
             (2000, 17000, 0.0008),
         ),
-        blend=0.5,
+        blend=0.3,
     ),
     "choroid": Recipe(
         "choroid-segmentation",

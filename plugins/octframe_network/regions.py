@@ -6,10 +6,10 @@ import attrs
 import numpy as np
 
 from octframe import Boundaries, Floats, Maps, Refined, Scan, State, parameter
-from octframe_network.columns import runs_with
+from octframe_network.columns import long_runs, runs_with
 from octframe_network.conventions import BETWEEN, extent, sides
 
-_TOUCHING = 3  # rows
+_TOUCHING, _RPE = 3, 9  # rows
 
 
 @attrs.frozen
@@ -29,6 +29,7 @@ class MatchRegions:
     )
     sure: float = parameter(0.7, "A lesion must reach this probability somewhere.", min=0, max=1)
     smallest: int = parameter(12, "Lesions of fewer pixels than this are dropped.", min=1, max=10**6)
+    smallest_ped: int = parameter(32, "The same for PED, which noise in the RPE can mimic.", min=1, max=10**6)
     brightest: float = parameter(
         0.85, "The most that SRF may have of the retina's brightness over the vitreous.", min=0, max=100
     )
@@ -39,8 +40,11 @@ class MatchRegions:
         regions = {name: np.zeros(chances.shape, np.float32) for name, chances in maps.regions.items()}
         for b in range(depths.shape[1]):
             seen = {name: each[b] for name, each in maps.regions.items() if each[b].max() > self.sure}
+            if "PED" in regions and {"OS-RPE", "BM"} <= set(found.confidence):
+                seen |= _under_lifted_rpe(maps.regions["PED"][b], found.take([b]))
             if "SRF" in seen and {"ILM", "IS-OS"} <= set(names):
-                seen["SRF"] = self._dark(seen["SRF"], scan.image[b], found["ILM"][b], found["IS-OS"][b])
+                tissue = np.where(seen.get("IRF", 0) > self.threshold, np.float32(np.nan), scan.image[b])
+                seen["SRF"] = self._dark(seen["SRF"], tissue, found["ILM"][b], found["IS-OS"][b])
                 seen["SRF"] = self._subretinal(seen["SRF"], found["IS-OS"][b])
             for name, chances in self._match(seen, depths[:, b], names).items():
                 regions[name][b] = chances
@@ -57,7 +61,9 @@ class MatchRegions:
             chances = seen[name] * (seen[name] >= best)
             if name in BETWEEN and {"ILM", "BM"} <= set(names):  # NaN, where there is no retina, clears it
                 chances *= (rows > lines["ILM"]) & (rows < np.fmin(lines["BM"] + _TOUCHING, len(rows)))
-            matched[name] = chances * self._lesions(chances) + (0.5 - self.threshold) * (chances > 0.1)
+            matched[name] = chances * self._lesions(
+                chances, self.smallest_ped if name == "PED" else self.smallest
+            ) + (0.5 - self.threshold) * (chances > 0.1)
             if name in ("SRF", "PED"):
                 _make_room(depths, names, name, matched[name] > 0.5)
         for name, chances in matched.items():
@@ -71,16 +77,17 @@ class MatchRegions:
         return {name: np.minimum(chances, 1) for name, chances in matched.items()}
 
     def _dark(self, chances: Floats, image: Floats, ilm: Floats, junction: Floats) -> Floats:
-        """Without the lesions that are too bright for fluid, such as blood and fibrin."""
+        """Without the lesions that are too bright for fluid, such as blood. Cysts are NaN in `image`."""
         rows, inside = np.arange(len(image), dtype=np.float32)[:, None], chances > self.threshold
         vitreous, retina = (
             image[(rows > ilm - 15) & (rows < ilm - 5)],
             image[(rows > ilm) & (rows < junction)],
         )
+        vitreous, retina = (each[np.isfinite(each)] for each in (vitreous, retina))
         if not (vitreous.size and retina.size):
             return chances
         level = self.brightest * (np.median(retina) - np.median(vitreous))
-        excess = ((image - np.median(vitreous) - level) * inside).sum(axis=0)
+        excess = np.nansum((image - np.median(vitreous) - level) * inside, axis=0)
         return chances * ~runs_with(inside.any(axis=0), excess, 1e-3)
 
     def _subretinal(self, chances: Floats, junction: Floats) -> Floats:
@@ -89,13 +96,21 @@ class MatchRegions:
         above = np.nan_to_num(junction - extent(inside)[1] - 3 * _TOUCHING)
         return chances * ~runs_with(inside.any(axis=0), above, 1e-3)
 
-    def _lesions(self, chances: Floats) -> np.ndarray:
+    def _lesions(self, chances: Floats, smallest: int) -> np.ndarray:
         """The A-scans of the lesions that are large and sure enough. A lesion is a run of A-scans."""
         areas = (chances > self.threshold).sum(axis=0)
-        kept = runs_with(areas > 0, areas, self.smallest) & runs_with(
-            areas > 0, chances.max(axis=0) > self.sure
-        )
+        kept = runs_with(areas > 0, areas, smallest) & runs_with(areas > 0, chances.max(axis=0) > self.sure)
         return kept | np.r_[kept[1:], False] | np.r_[False, kept[:-1]]  # the faint rim places the edge
+
+
+def _under_lifted_rpe(chances: Floats, lines: Boundaries) -> dict[str, Floats]:
+    """PED with all that lies under a surely lifted RPE, which the map can miss in a large one. Or nothing."""
+    top, bottom = lines["OS-RPE"][0] + _RPE, lines["BM"][0]
+    lifted = long_runs((bottom - top > 2 * _RPE) & (lines.confidence["OS-RPE"][0] > 0.5), 4)
+    if not lifted.any():
+        return {}
+    rows = np.arange(len(chances))[:, None]
+    return {"PED": np.maximum(chances, lifted & (rows > top) & (rows <= bottom))}
 
 
 def _make_room(depths: Floats, names: tuple[str, ...], region: str, mask: np.ndarray) -> None:

@@ -64,6 +64,14 @@ def test_fluid_well_above_the_photoreceptors_is_not_subretinal():
     assert not masks["SRF"].any() and found["IS-OS"][1, 5] == 50
 
 
+def test_what_lies_under_a_lifted_rpe_is_ped_even_if_the_map_misses_it():
+    depths, confidence = lines()
+    for name in ("OPL-ONL", "IS-OS", "OS-RPE"):
+        depths[name][1, 10:30] -= 19
+    _, masks = run(MatchRegions(), depths, confidence)
+    assert masks["PED"][1, 47:67, 10:30].all() and masks["PED"].sum() == 400
+
+
 def test_a_hole_has_no_thickness():
     depths, confidence = lines()
     for name, depth in (("ILM", 54.2), ("OPL-ONL", 55), ("IS-OS", 55.5)):
