@@ -62,24 +62,22 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     jobs = list(items)
     budget = thread_count()
     workers = min(budget, len(jobs))
-    if workers <= 1:
-        return [function(job) for job in jobs]
 
     def run(job: T) -> R:
         with limit_threads(budget // workers):
             return function(job)
 
-    pool = ThreadPoolExecutor(workers)
-    try:
-        # BLAS has threads of its own, which would compete. Its limit is the process's, so one thread sets it.
-        with (
-            _libraries().limit(limits=1, user_api="blas")
-            if current_thread() is main_thread()
-            else nullcontext()
-        ):
+    # BLAS has threads of its own, which would compete. Its limit is the process's, so one thread sets it.
+    with (
+        _libraries().limit(limits=1, user_api="blas") if current_thread() is main_thread() else nullcontext()
+    ):
+        if workers <= 1:
+            return [function(job) for job in jobs]
+        pool = ThreadPoolExecutor(workers)
+        try:
             return list(pool.map(run, jobs))
-    finally:
-        pool.shutdown(cancel_futures=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 @cache

@@ -7,7 +7,16 @@ from scipy import ndimage
 from skimage.filters import threshold_niblack
 
 from measure.maculae import line, row_of, traced
-from octframe import Boundaries, PipelineError, Scan, Vascularity, measure_scan, read_scan, segment
+from octframe import (
+    Boundaries,
+    PipelineError,
+    Scan,
+    Vascularity,
+    load_model,
+    measure_scan,
+    read_scan,
+    segment,
+)
 from octframe.synthetic import Anatomy, generate_eye
 
 FITTED = {"k": 0.05, "window_um": (170, 1000), "smoothing_um": (12, 36)}
@@ -97,10 +106,15 @@ def test_a_choroid_of_noise_has_no_index(grain):
 
 
 def test_real_choroids_have_the_published_vascularity(data):
-    """Agrawal et al. 2016 found 0.60 to 0.71 under the fovea, with a mean of 0.656."""
-    results = [segment(read_scan(path), "retina", "choroid").measured for path in data.glob("vol/line*.vol")]
+    """Agrawal et al. 2016 found 0.60 to 0.71 under the fovea, with a mean of 0.656.
+
+    Under most of these foveae the CSI is too dark to be kept, so the network's own line stands in.
+    """
+    model = load_model("choroid")
+    model = attrs.evolve(model, pipeline=attrs.evolve(model.pipeline, refine=model.pipeline.refine[:1]))
+    results = [segment(read_scan(path), "retina", model).measured for path in data.glob("vol/line*.vol")]
     values = np.array([result.value("choroid", "subfoveal", "cvi") for result in results])
-    assert np.isfinite(values).sum() >= 3
+    assert np.isfinite(values).sum() == 6
     assert 0.6 < np.nanmean(values) < 0.71
 
 
