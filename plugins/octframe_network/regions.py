@@ -88,13 +88,13 @@ class MatchRegions:
             return chances
         level = self.brightest * (np.median(retina) - np.median(vitreous))
         excess = np.nansum((image - np.median(vitreous) - level) * inside, axis=0)
-        return chances * ~runs_with(inside.any(axis=0), excess, 1e-3)
+        return chances * ~runs_with(inside.max(axis=0), excess, 1e-3)
 
     def _subretinal(self, chances: Floats, junction: Floats) -> Floats:
         """Without the lesions that end well above IS-OS. Those are cysts."""
         inside = chances > self.threshold
         above = np.nan_to_num(junction - extent(inside)[1] - 3 * _TOUCHING)
-        return chances * ~runs_with(inside.any(axis=0), above, 1e-3)
+        return chances * ~runs_with(inside.max(axis=0), above, 1e-3)
 
     def _lesions(self, chances: Floats, smallest: int) -> np.ndarray:
         """The A-scans of the lesions that are large and sure enough. A lesion is a run of A-scans."""

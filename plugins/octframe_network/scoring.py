@@ -41,7 +41,7 @@ def report(model: Model, sets: Sets) -> Iterator[str]:
             )
             yield from (f"  {line}" for line in lines)
             if "CSI" in model.boundaries and "CSI" in examples[0].labels:
-                yield f"  Dice {octframe.evaluate(model, examples).overall.dice:.3f}"
+                yield f"  Dice {octframe.evaluate(model, examples).metrics['dice']:.3f}"
             for example, result in pairs if "RNFL-GCL" in model.boundaries else ():
                 yield from _sectors(example, result)
 
