@@ -14,7 +14,7 @@ from measure.maculae import PATTERNS, fovea_error, raster, sector_error, star, t
 from octframe import Analysis, Segmented, limit_threads, load_analysis, measure_scan, segment
 from octframe.measure.grids import sector_names
 from octframe.measure.visits import compare_visits, summarise
-from octframe.synthetic import Anatomy, Lesion, generate_eye
+from octframe.synthetic import Anatomy, Lesion, Optics, generate_eye
 
 
 def sectors():
@@ -52,7 +52,7 @@ def visits(eyes=4):
         for index, true in enumerate(
             (ends, raster(49, np.radians(turn)) * 3000 / 3300 + random.uniform(-300, 300, 2))
         ):
-            eye = generate_eye(2 * seed + index, positions=true, anatomy=anatomy)
+            eye = generate_eye(2 * seed + index, positions=true, anatomy=anatomy, optics=Optics.random(seed))
             scan = attrs.evolve(eye.scan, positions=ends)
             for name, found in zip(worst, (Segmented(scan, eye.truth), segment(scan)), strict=True):
                 summaries[name].append(summarise(found, measure_scan(scan, found.boundaries)))

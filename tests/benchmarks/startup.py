@@ -17,7 +17,7 @@ import numpy as np
 
 from octframe.synthetic import generate_eye, write_vol
 
-REPEATS = 3
+REPEATS = 7
 BASELINE = """
 import sys, numpy as np, onnxruntime
 with np.errstate(invalid="ignore"):
