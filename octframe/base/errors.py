@@ -1,4 +1,4 @@
-"""The errors that users are meant to read: each names the file, the cause and the mend."""
+"""The errors that users are meant to read: each names the file, the cause and the fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,7 +8,7 @@ from types import ModuleType
 
 
 class OctframeError(Exception):
-    """Something that the user can mend. Commands print it without a traceback."""
+    """Something that the user can fix. Commands print it without a traceback."""
 
 
 class InputError(OctframeError):

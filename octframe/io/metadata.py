@@ -174,5 +174,5 @@ def _agrees(name: str, own: Any, value: Any, origin: str) -> bool:
     factor = max(own / value, value / own)
     if factor <= (_AGREES if origin == "option" else _DATA_SET_CORRECTS):
         return origin == "option"
-    mend = "leave the option out, or correct it in a data set" if origin == "option" else "empty that cell"
-    raise InputError(f"its {name} is {own:.4g}, and the {origin} says {value:g}; {mend}")
+    advice = "leave the option out, or correct it in a data set" if origin == "option" else "empty that cell"
+    raise InputError(f"its {name} is {own:.4g}, and the {origin} says {value:g}; {advice}")

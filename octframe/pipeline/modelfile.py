@@ -177,9 +177,11 @@ def _check_installed(name: str, origin: dict[str, Any]) -> None:
     stages, package = registry().stages, f"{origin['package']} {origin['package_version']}".strip()
     if name not in stages:
         unpackaged = origin["package"] == UNPACKAGED.name
-        mend = "call octframe.register on its class first" if unpackaged else f"install the package {package}"
+        advice = (
+            "call octframe.register on its class first" if unpackaged else f"install the package {package}"
+        )
         broken = "".join(f" ({message})" for message in registry().broken)
-        raise ModelError(f"it needs the stage '{name}', which is not installed; {mend}{broken}")
+        raise ModelError(f"it needs the stage '{name}', which is not installed; {advice}{broken}")
     if (installed := getattr(stages[name], "version", 1)) != origin["version"]:
         older = "" if str(stages.package(name)) == package else f"install {package}, or "
         raise ModelError(

@@ -80,7 +80,7 @@ def _check(reader: Any, original: Path, read: Callable[[Path], Any]) -> None:
                 shutil.copyfile(file, copy)
         path, before = folder / original.name, _files(folder)
         try:
-            _require(reader, reader.accepts(path), f"does not accept {original}; mend accepts")
+            _require(reader, reader.accepts(path), f"does not accept {original}; fix its method accepts")
             sound, again = _digest(read(path)), _digest(read(path))
         except ConformanceError:
             raise
