@@ -84,14 +84,10 @@ def _study(source: str) -> str:
 def _settings(source: str) -> str:
     import yaml
 
-    from octframe.measure.analysis import load_analysis
+    from octframe.measure.analysis import load_analysis, other_defaults
     from octframe.pipeline.definition import FORMAT
 
     analysis = load_analysis(source)
-    usual, running = (
-        [each.name for each in chosen.measurements] + [each.name for each in chosen.checks]
-        for chosen in (load_analysis(), analysis)
-    )
-    without = [name for name in usual if name not in running]
+    without = other_defaults(analysis.names)
     filled = {"octframe": FORMAT, **analysis.to_dict(), "without": without}
     return yaml.safe_dump(filled, sort_keys=False, default_flow_style=None, allow_unicode=True)

@@ -1,7 +1,7 @@
 """The measurements and quality checks to run, with their parameters: the content of a settings file."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,11 @@ class Analysis:
     measurements: Sequence[Measurer] = ()
     checks: Sequence[QualityCheck] = ()
     layers: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the measurements, then of the checks."""
+        return [each.name for each in self.measurements] + [each.name for each in self.checks]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with all defaults filled in."""
@@ -70,6 +75,11 @@ def load_analysis(
     given += [measurer_class("texture")(descriptors=tuple(descriptors))] if texture else []
     kept = [each for each in analysis.measurements if each.name not in {other.name for other in given}]
     return attrs.evolve(analysis, measurements=(*kept, *given))
+
+
+def other_defaults(names: Collection[str]) -> list[str]:
+    """What `without` must list, so that only the measurements and checks of these names run."""
+    return [name for name in load_analysis().names if name not in names]
 
 
 def measurer_class(name: str) -> Any:

@@ -26,6 +26,8 @@ class Limits:
         fibres: The most RNFL in its rim, which is far thicker around the disc.
         retina: The least retina under it. The cup of the disc is deeper than any pit.
         step: Its greatest step in 50 um. A dip that a failed segmentation leaves has cliffs.
+        outer_bands: Not of the rim: the least brightness of the outer bands under it, against elsewhere. A
+            hole has the RPE, and not the brighter photoreceptors.
     """
 
     floor: float
@@ -33,11 +35,12 @@ class Limits:
     fibres: float
     retina: float = 0.35
     step: float = 0.35
+    outer_bands: float = 0.7
 
 
 INNER = Limits(0.6, 0.33, 0.55)
 WHOLE = Limits(0.88, 0.83, 0.2)
-HOLE = Limits(0.35, 0.25, 0.2, retina=-1, step=1)
+HOLE = Limits(0.35, 0.25, 0.2, retina=-1, step=1, outer_bands=0.6)
 DARK = Limits(0.75, 0.0, 1000, step=1)
 
 

@@ -152,14 +152,13 @@ def _unlike_disc(cue: Cue, pit: Fovea) -> bool:
 def _has_rpe(scan: Scan, cue: Cue, pit: Fovea, step: float) -> bool:
     """Whether the bright outer bands go on under the pit. In the disc they end."""
     bscan, base = round(pit.bscan), cue.base
-    least = 0.6 if cue.limits is HOLE else 0.7  # a hole has the RPE, and not the brighter photoreceptors
     columns = np.flatnonzero(np.isfinite(base[bscan]))
     near = np.abs(columns - pit.ascan) * step <= max(300, step)
     if not near.any():
         return True
     rows = base[bscan, columns].astype(int) + np.arange(-scan.shape[1] // 30, 4)[:, None]
     brightest = scan.image[bscan][rows.clip(0, scan.shape[1] - 1), columns].max(axis=0)
-    return bool(np.median(brightest[near]) >= least * np.percentile(brightest, 75))
+    return bool(np.median(brightest[near]) >= cue.limits.outer_bands * np.percentile(brightest, 75))
 
 
 def _lacks_inner_layers(scan: Scan, cue: Cue, pit: Fovea, step: float) -> bool:

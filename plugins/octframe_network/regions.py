@@ -86,8 +86,9 @@ class MatchRegions:
         vitreous, retina = (each[np.isfinite(each)] for each in (vitreous, retina))
         if not (vitreous.size and retina.size):
             return chances
-        level = self.brightest * (np.median(retina) - np.median(vitreous))
-        excess = np.nansum((image - np.median(vitreous) - level) * inside, axis=0)
+        black = np.median(vitreous)
+        level = self.brightest * (np.median(retina) - black)
+        excess = np.nansum((image - black - level) * inside, axis=0)
         return chances * ~runs_with(inside.max(axis=0), excess, 1e-3)
 
     def _subretinal(self, chances: Floats, junction: Floats) -> Floats:

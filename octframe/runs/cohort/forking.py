@@ -18,7 +18,10 @@ def can_fork() -> bool:
 
 
 def in_fork(function: Callable[[], T], meanwhile: Callable[[], object]) -> T | None:
-    """What the function returns, or None if its process died. That process ends when this one does."""
+    """What the function returns, or None if its process died. That process ends when this one does.
+
+    `meanwhile` is called in this process while the other works.
+    """
     results, parent = os.pipe(), os.pipe()
     for stream in filter(None, (sys.stdout, sys.stderr)):
         stream.flush()

@@ -20,7 +20,7 @@ from octframe.data.correction import Conflict, Correction, Decision
 from octframe.data.scan import Scan
 from octframe.data.segmented import Segmented
 from octframe.io.sources import ScanSource
-from octframe.measure.analysis import Analysis, load_analysis
+from octframe.measure.analysis import Analysis, load_analysis, other_defaults
 from octframe.runs.cohort.editable import DECISION, EDITS
 from octframe.runs.cohort.folders import changing, install
 from octframe.runs.cohort.jobs import Failed, process_scan, stored_meanings, with_unused_files
@@ -90,9 +90,7 @@ class _Listing:
     def analysis(self) -> Analysis:
         stored = self.run.analysis
         named = {entry["use"] for kind in ("measurements", "checks") for entry in stored.get(kind, ())}
-        defaults = load_analysis()
-        usual = [each.name for each in defaults.measurements] + [each.name for each in defaults.checks]
-        without = [name for name in usual if name not in named]
+        without = other_defaults(named)
         try:
             return load_analysis({**stored, "without": without})
         except OctframeError as error:
