@@ -108,6 +108,16 @@ def test_a_wide_cohort_prints_every_value_of_every_listed_scan(page, tmp_path):
     assert (len(ids()), page.locator("table").count()) == (50, 1)
 
 
+def test_a_late_media_event_does_not_undo_the_layout_for_paper(page, tmp_path):
+    page.add_init_script("const query = matchMedia('print'); window.matchMedia = () => query;")
+    visit(page, tmp_path, ([f"eye{i}", "", "ok", "", i, 250, ""] for i in range(60)))
+    page.evaluate("""() => {
+        dispatchEvent(new Event("beforeprint"));
+        matchMedia("print").dispatchEvent(new MediaQueryListEvent("change", { matches: false }));
+    }""")
+    assert page.locator("td.id").count() == 60
+
+
 def test_odd_names_stay_text_and_their_links_work(page, eye, tmp_path):
     names = ["<img src=x onerror=alert(1)>", "=1+1 #2 %41 ?a&amp;'\"", "javascript:alert(1)", "{{ 7 }} <!--é"]
     lines = Boundaries({MARKUP: eye.truth["ILM"][:1], "BM": eye.truth["BM"][:1]})

@@ -66,7 +66,7 @@
     $$(".one-page").forEach(fitSheet);
   }
 
+  // Not the media query "print": Chromium can report it as false while it counts the sheets, and then prints too few.
   addEventListener("beforeprint", () => usePaper(true));
   addEventListener("afterprint", () => usePaper(false));
-  matchMedia("print").onchange = (event) => usePaper(event.matches);
 })();
