@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from octframe.data.boundaries import Boundaries
     from octframe.io.sources import ScanSource
 
-_SKIPPED_SHOWN = 10
+_MOST_SHOWN = 10
 
 
 def command(
@@ -43,9 +43,13 @@ def command(
         say(f"\n{counted(len(sources), 'scan')}{of_subjects}, {failed} failed")
     if skipped := _skipped(inputs, sources):
         say(f"{counted(len(skipped), 'other file')}, not read as scans:")
-        for file in skipped[:_SKIPPED_SHOWN] + ["..."] * (len(skipped) > _SKIPPED_SHOWN):
+        for file in _first(skipped):
             say(f"  {file}")
     raise typer.Exit(1 if failed else 0)
+
+
+def _first(names: Sequence[str]) -> list[str]:
+    return [*names[:_MOST_SHOWN], *["..."] * (len(names) > _MOST_SHOWN)]
 
 
 def _is_model(path: str) -> bool:
@@ -71,7 +75,7 @@ def _about_model(source: str) -> Iterator[str]:
     packages = (str(registry().package_of(stage)) for stage in all_stages(model.pipeline))
     yield f"runs with  {', '.join(dict.fromkeys(packages))}"
     yield f"features   {len(model.features)}"
-    yield f"learned on {counted(len(model.subjects), 'subject')}: {', '.join(model.subjects)}"
+    yield f"learned on {counted(len(model.subjects), 'subject')}: {', '.join(_first(model.subjects))}"
     for title, text in (("about", model.pipeline.description), ("credit", model.pipeline.credit)):
         if text:
             yield f"{title:<10} {' '.join(text.split())}"
