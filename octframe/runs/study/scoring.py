@@ -52,12 +52,9 @@ def compare_entrants(
 ) -> Comparison[VariantResult]:
     """Score and rank variants on one test set. A folder or the device takes part if it has results there."""
     present = [one for one in entrants if one.runs or one.error or one.method in test.stored]
-    results = [_unscored(entrant, test) for entrant in present]
-    if study.task == "texture":
-        results = [
-            _with_windows(result, entrant, test) for result, entrant in zip(results, present, strict=True)
-        ]
-    elif predictors := [predictor for result in results for predictor in result.predictors]:
+    prepare = _with_windows if study.task == "texture" else _with_predictors
+    results = [prepare(_unscored(entrant, test), entrant, test) for entrant in present]
+    if predictors := [predictor for result in results for predictor in result.predictors]:
         judged = iter(judge(predictors, test.examples, study.metrics, progress))
         results = [_with_scores(result, [next(judged) for _ in result.predictors]) for result in results]
     return rank(results, definitions(study.metrics), study.rank_by, baseline)
@@ -66,12 +63,15 @@ def compare_entrants(
 def _unscored(entrant: Entrant, test: TestSet) -> VariantResult:
     runs = entrant.on(test)
     folds = [result for run in runs.values() for _, result in run]
-    result = VariantResult(
+    return VariantResult(
         entrant.name, error=entrant.error, pipeline=entrant.pipeline, folds=folds, seeds=list(runs)
     )
+
+
+def _with_predictors(result: VariantResult, entrant: Entrant, test: TestSet) -> VariantResult:
     if entrant.method and entrant.method in test.stored:
         return attrs.evolve(result, predictors=[test.stored[entrant.method]])
-    kept = [_kept(run, test) for run in runs.values()]
+    kept = [_kept(run, test) for run in entrant.on(test).values()]
     return attrs.evolve(result, predictors=[one for one, _ in kept], files=[files for _, files in kept])
 
 
@@ -123,4 +123,4 @@ def _with_windows(result: VariantResult, entrant: Entrant, test: TestSet) -> Var
     if not result.error and not all(pool.count("accuracy") for pool in pools):
         return attrs.evolve(result, error=f"no test scan gives a window. {next(iter(without.values()), '')}")
     failed = {id: reason for run in tested for one in run for id, reason in one.failed.items()}
-    return attrs.evolve(result, pools=pools, predictors=(), files=(), failed=failed, without_windows=without)
+    return attrs.evolve(result, pools=pools, failed=failed, without_windows=without)
