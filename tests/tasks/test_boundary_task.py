@@ -39,6 +39,22 @@ def test_streaming_with_neighbours_equals_the_whole_volume_at_once(bscans, threa
         np.testing.assert_allclose(segment(scan, model).boundaries["ILM"], expected, atol=1e-4)
 
 
+def test_a_refiner_without_neighbours_sees_each_bscan_once(monkeypatch):
+    seen = []
+
+    def refine(self, maps, found, scan, learned):
+        seen.append(len(scan.image))
+        return found
+
+    with registered(stage("spy", refine=refine)):
+        model = train(pipeline(refine=["toy-count", "spy", "toy-blend", "spy"]), [stripes()])
+    seen.clear()
+    monkeypatch.setattr("octframe.tasks.tracing._CHUNK_PIXELS", 1)
+    with limit_threads(2):
+        segment(stripes(bscans=20).scan, model)
+    assert sum(seen) == 2 * 20 + 2  # each thread also needs one B-scan of the other's
+
+
 def test_only_a_few_bscans_are_in_a_stage_at_once(monkeypatch):
     seen = []
 
