@@ -68,6 +68,9 @@ from .data.segmented import Segmented as Segmented
 from .data.segmented import Source as Source
 from .data.spacing import USUAL_AXIAL_UM as USUAL_AXIAL_UM
 from .data.spacing import working_spacing as working_spacing
+from .data.stretches import find_runs as find_runs
+from .data.stretches import long_runs as long_runs
+from .data.stretches import runs_with as runs_with
 from .data.wedges import white_wedges as white_wedges
 from .data.whittaker import smooth_lines as smooth_lines
 from .io.dataset import Dataset as Dataset

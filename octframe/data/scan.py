@@ -126,6 +126,11 @@ class Scan:
         bscans, depth, ascans = self.image.shape
         return bscans, depth, ascans
 
+    @property
+    def bounds(self) -> tuple[int, int, int, int]:
+        """The `frame`, or else the whole picture. What is around it may hold a patient's name."""
+        return self.frame or (0, self.shape[1], 0, self.shape[2])
+
     def take(self, bscans: slice | list[int]) -> "Scan":
         """Some of the B-scans. A slice shares their memory; a list copies it."""
         return attrs.evolve(

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
-def smooth_lines(values: ArrayLike, stiffness: float, weights: ArrayLike | None = None) -> np.ndarray:
+def smooth_lines(values: ArrayLike, stiffness: ArrayLike, weights: ArrayLike | None = None) -> np.ndarray:
     """Smooth lines by weighted least squares, with a penalty on their squared second differences.
 
     This is Whittaker's smoother: a cubic smoothing spline on an even grid. A straight line stays as it is.
 
     Args:
         values: `(..., ascan)`. NaN stays NaN, and each run between NaN is smoothed by itself.
-        stiffness: The weight of the penalty. 0 changes nothing.
+        stiffness: The weight of the penalty, for all lines or for each. 0 changes nothing.
         weights: How much each point counts; 1 by default. A point of weight 0 is filled in from the
             others, so a gap is bridged by giving it any number and weight 0. A run with fewer than two
             positive weights stays as it is.
@@ -25,10 +25,11 @@ def smooth_lines(values: ArrayLike, stiffness: float, weights: ArrayLike | None 
     """
     given = np.asarray(values)
     kind, width = np.result_type(given, np.float32), given.shape[-1]
-    if width < 3 or stiffness == 0 or not given.size:
+    if width < 3 or not np.any(stiffness) or not given.size:
         return given.astype(kind)
     lines = np.ascontiguousarray(given.reshape(-1, width).T, float)  # (ascan, line)
-    free = np.isfinite(lines)
+    stiffness = np.broadcast_to(stiffness, given.shape[:-1]).ravel()
+    free = np.isfinite(lines) & (stiffness > 0)
     weight = np.broadcast_to(1.0 if weights is None else weights, given.shape).reshape(-1, width).T
     if (free & ~(weight > 0)).any():
         free &= _weighted_in_run(free, weight > 0) >= 2

@@ -1,4 +1,4 @@
-"""Places in a scan that a page shows or leads to: the B-scan proper, its sides, and where the doubts are."""
+"""Places in a scan that a page shows or leads to: its sides, and where the doubts are."""
 
 from typing import Any
 
@@ -11,11 +11,6 @@ from octframe.measure import Measured
 from octframe.measure.grids import AXES, direction_name
 from octframe.measure.layout import ends_of
 from octframe.report.packing import runs
-
-
-def frame_of(scan: Scan) -> tuple[int, int, int, int]:
-    """`(top, bottom, left, right)` of the B-scan proper. What is around it may hold a patient's name."""
-    return scan.frame or (0, scan.shape[1], 0, scan.shape[2])
 
 
 def foveal_bscan(scan: Scan, measured: Measured) -> int:

@@ -16,7 +16,7 @@ from octframe.measure import Measured
 from octframe.report.curves import plot_of
 from octframe.report.packing import jpeg_address
 from octframe.report.pages import render_page
-from octframe.report.places import foveal_bscan, frame_of
+from octframe.report.places import foveal_bscan
 from octframe.report.values import arranged, as_decided, headlines
 from octframe.report.viewer import band, results_data, scan_data, segmentation_data
 
@@ -63,7 +63,7 @@ def scan_report(
     regions = regions or Regions()
     added = [Reason(text) for text in dict.fromkeys(doubts) if text not in measured.doubts]
     measured = as_decided(attrs.evolve(measured, reasons=(*added, *measured.reasons)), decision)
-    top, bottom, left, right = frame_of(scan)
+    top, bottom, left, right = scan.bounds
     drawn = overlay(scan.image, boundaries, foveal_bscan(scan, measured), regions)
     pictures = [figure for figure in measured.figures if isinstance(figure, Picture)]
     files = {f"{picture.name}.png": to_png(Image.fromarray(picture.pixels)) for picture in pictures}
@@ -93,7 +93,7 @@ def scan_report(
 
 def _frames(scan: Scan, rows: tuple[int, int]) -> list[str]:
     """Some rows of each B-scan as JPEG. Those of a volume are reduced, to keep its page small."""
-    (top, bottom), (_, _, left, right) = rows, frame_of(scan)
+    (top, bottom), (_, _, left, right) = rows, scan.bounds
     width, quality = (1536, 85) if len(scan.image) <= _FEW_BSCANS else (512, 65)
     shrink = (max(round((right - left) / width), 1), max(round((bottom - top) / (0.75 * width)), 1))
 

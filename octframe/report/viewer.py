@@ -14,12 +14,12 @@ from octframe.data.scan import Scan
 from octframe.measure import Measured
 from octframe.report.fundus_view import fundus_data, layer_maps
 from octframe.report.packing import packed, runs
-from octframe.report.places import first_bscan, frame_of, place_of, side_marks
+from octframe.report.places import first_bscan, place_of, side_marks
 
 
 def scan_data(scan: Scan, rows: tuple[int, int] | None = None) -> dict[str, Any]:
     """A scan's geometry. Its pictures show the B-scan proper, or only these `rows` of it."""
-    top, bottom, left, right = frame_of(scan)
+    top, bottom, left, right = scan.bounds
     top, bottom = rows or (top, bottom)
     return {
         "shape": scan.shape,
@@ -64,7 +64,7 @@ def results_data(scan: Scan, boundaries: Boundaries, measured: Measured) -> dict
 
 def band(scan: Scan, boundaries: Boundaries) -> tuple[int, int]:
     """The first row, and the row after the last, of the part of a scan that holds the boundaries."""
-    top, bottom, _, _ = frame_of(scan)
+    top, bottom, _, _ = scan.bounds
     if not boundaries.known_names:
         return top, bottom
     depths, margin = boundaries.stack(), (bottom - top) // 10

@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Finding, Segmented, parameter, thickness_maps, working_spacing
+from octframe import Finding, Segmented, find_runs, parameter, thickness_maps, working_spacing
 
 _LIP_UM = 900.0
 
@@ -33,8 +33,7 @@ class Hole:
         tissue, lip = tissue * (1 if scan.axial_um else axial), round(_LIP_UM / lateral)
         for b in np.flatnonzero((tissue < 100).any(axis=1)):
             line = tissue[b]
-            edges = np.flatnonzero(np.diff(line < 100, prepend=False, append=False))
-            for start, stop in edges.reshape(-1, 2):
+            for _, start, stop in find_runs(line[None] < 100):
                 sides = line[max(start - lip, 0) : start], line[stop : stop + lip]
                 lips = np.min([np.fmax.reduce(side, initial=0) for side in sides])
                 bare = start + np.flatnonzero(line[start:stop] <= self.floor * lips)

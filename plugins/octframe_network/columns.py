@@ -5,7 +5,7 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Boundaries, Floats, Maps, Scan, State, order_surfaces, parameter, smooth_lines
+from octframe import Boundaries, Floats, Maps, Scan, State, long_runs, order_surfaces, parameter, smooth_lines
 
 TOP_EDGE = "top edge"
 """The landmark of the picture's edge. Where it cuts the retina, it looks like the ILM."""
@@ -61,16 +61,10 @@ class ColumnMedian:
             np.where(answered, median, np.float32(np.nan)),
             np.square(2 / np.maximum(high - low, 0.1)),
         )
-        if self.smoothing:
-            margin = min(16 * closed, maps.shape[3])
-            lines, says = (
-                np.pad(each, ((0, 0), (0, 0), (margin,) * 2), "wrap") for each in (depths, weights)
-            )
-            depths = smooth_lines(lines, self.smoothing, says)
-            if self.bm_smoothing and "BM" in names:
-                k = names.index("BM")
-                depths[k] = smooth_lines(lines[k], self.smoothing + self.bm_smoothing, says[k])
-            depths = depths[..., margin : margin + maps.shape[3]]
+        margin = min(16 * closed, maps.shape[3])
+        lines, says = (np.pad(each, ((0, 0), (0, 0), (margin,) * 2), "wrap") for each in (depths, weights))
+        stiffness = [[self.smoothing + self.bm_smoothing * (name == "BM")] for name in names]
+        depths = smooth_lines(lines, stiffness, says)[..., margin : margin + maps.shape[3]]
         depths = order_surfaces(depths, weights).astype(np.float32)
         at = np.nan_to_num(depths)
         near = columns.above(at + self.tolerance) - columns.above(at - self.tolerance)
@@ -115,14 +109,3 @@ class _Columns:
         index = row * self.total.size + np.arange(self.total.size).reshape(row.shape)
         upper, lower = self.sums.take(index), self.sums.take(index + self.total.size)
         return upper + (at - row).astype(np.float32) * (lower - upper)
-
-
-def long_runs(mask: np.ndarray, shortest: int) -> np.ndarray:
-    """The runs along the last axis that are at least this long."""
-    return mask if mask.all() else runs_with(mask, mask, shortest)
-
-
-def runs_with(mask: np.ndarray, amounts: np.ndarray, least: float = 1) -> np.ndarray:
-    """The runs along the last axis in which `amounts` add up to at least this much."""
-    runs = np.cumsum(np.diff(mask, prepend=False) & mask).reshape(mask.shape)
-    return mask & (np.bincount(runs.ravel(), (amounts * mask).ravel()) >= least)[runs]

@@ -5,8 +5,7 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Boundaries, Maps, Refined, Scan, State, order_surfaces, parameter
-from octframe_network.columns import runs_with
+from octframe import Boundaries, Maps, Refined, Scan, State, order_surfaces, parameter, runs_with
 
 _FAINT = 0.3
 _SIDE_UM = 120.0

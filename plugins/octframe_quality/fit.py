@@ -6,8 +6,8 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Mask, Measurement, Reason, Segmented, parameter
-from octframe_quality.stretches import allowed, doubt, long_runs, off_the_disc, running_mean
+from octframe import Mask, Measurement, Reason, Segmented, long_runs, parameter
+from octframe_quality.stretches import allowed, doubt, off_the_disc, running_mean
 from octframe_quality.survey import Survey, survey_of
 
 _INNER_EDGES = {"RNFL-GCL": -1, "IPL-INL": -1, "INL-OPL": 1, "OPL-ONL": -1, "IS-OS": 1}  # 1: brighter below

@@ -6,8 +6,8 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Measurement, Reason, Segmented, parameter
-from octframe_quality.stretches import doubt, long_runs
+from octframe import Measurement, Reason, Segmented, long_runs, parameter
+from octframe_quality.stretches import doubt
 from octframe_quality.survey import survey_of
 
 _LIFTING = ("SRF", "PED")

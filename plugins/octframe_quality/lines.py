@@ -7,13 +7,12 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Mask, Measurement, Reason, Segmented, parameter, working_spacing
+from octframe import Mask, Measurement, Reason, Segmented, long_runs, parameter, working_spacing
 from octframe_quality.stretches import (
     BSCAN_SHARE,
     allowed,
     doubt,
     listed,
-    long_runs,
     off_the_disc,
     running_mean,
     whole_bscans,

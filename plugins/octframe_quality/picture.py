@@ -7,15 +7,13 @@ import attrs
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from octframe import Mask, Measurement, Reason, Segmented, linear_tissue, parameter
+from octframe import Mask, Measurement, Reason, Segmented, find_runs, linear_tissue, long_runs, parameter
 from octframe_quality.stretches import (
     BSCAN_SHARE,
     allowed,
     doubt,
-    long_runs,
     off_the_disc,
     running_mean,
-    runs,
     whole_bscans,
 )
 from octframe_quality.survey import Survey, survey_of
@@ -155,6 +153,6 @@ class Frame:
 def _with_gaps(cut: Mask, depths: np.ndarray) -> Mask:
     """The cut columns, and the unknown ones that adjoin them: there the retina is outside or upside down."""
     grown = np.zeros_like(cut)
-    for bscan, start, stop in runs(cut | np.isnan(depths)) if cut.any() else ():
+    for bscan, start, stop in find_runs(cut | np.isnan(depths)) if cut.any() else ():
         grown[bscan, start:stop] = cut[bscan, start:stop].any()
     return grown

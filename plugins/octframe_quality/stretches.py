@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from octframe import Mask, Reason, Segmented, layout_of
+from octframe import Mask, Reason, Segmented, find_runs, layout_of
 
 BSCAN_SHARE = 0.01
 """A whole B-scan in doubt marks every value that takes more than this from it."""
@@ -25,24 +25,6 @@ def _running_sum(values: np.ndarray, half: int) -> np.ndarray:
     padding = [(0, 0)] * (values.ndim - 1) + [(half + 1, half)]
     sums = np.pad(values, padding).cumsum(axis=-1, dtype=np.float32)
     return sums[..., 2 * half + 1 :] - sums[..., : -2 * half - 1]
-
-
-def runs(mask: Mask) -> np.ndarray:
-    """The `(run, 3)` B-scan, start and stop of each run in a `(bscan, ascan)` mask."""
-    edges = np.flatnonzero(np.diff(mask, axis=1, prepend=False, append=False))
-    bscans, places = np.divmod(edges, mask.shape[1] + 1)
-    return np.column_stack([bscans[::2], places[::2], places[1::2]])
-
-
-def long_runs(mask: Mask, least: float, margin: int = 0) -> Mask:
-    """The runs of at least this many A-scans that keep `margin` A-scans from both ends."""
-    kept, found = np.zeros_like(mask), runs(mask)
-    _, starts, stops = found.T
-    for bscan, start, stop in found[
-        (stops - starts >= least) & (starts >= margin) & (stops <= mask.shape[1] - margin)
-    ]:
-        kept[bscan, start:stop] = True
-    return kept
 
 
 def whole_bscans(segmented: Segmented, bscans: Any) -> Mask:
@@ -67,7 +49,7 @@ def allowed(segmented: Segmented, share: float) -> float:
 
 def doubt(what: str, where: Mask, limit: str, **affected: Any) -> Iterator[Reason]:
     """The reason "`what` in the longest stretch of `where` (`limit`)", unless `where` is empty."""
-    found = runs(where)
+    found = find_runs(where)
     if not len(found):
         return
     bscan, start, stop = found[np.argmax(found[:, 2] - found[:, 1])].tolist()

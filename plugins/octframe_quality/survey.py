@@ -118,8 +118,8 @@ def survey_of(segmented: Segmented) -> Survey | None:
 
 
 def _survey(scan: Scan) -> Survey:
-    bscans, depth, ascans = scan.shape
-    top, bottom, left, right = scan.frame or (0, depth, 0, ascans)
+    bscans, _, ascans = scan.shape
+    top, bottom, left, right = scan.bounds
     step = -(-(right - left) // int(np.clip(_SAMPLED // bscans, _FEWEST, _MOST)))
     columns = slice(left + (right - left - 1) % step // 2, right, step)
     image = np.array(scan.image[..., columns])

@@ -4,12 +4,14 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.ndimage import find_objects, label
 from sklearn.isotonic import isotonic_regression
 
 from octframe.data.ordering import order_surfaces
 from octframe.data.paths import best_path
 from octframe.data.scan import Scan
 from octframe.data.spacing import working_spacing
+from octframe.data.stretches import find_runs, long_runs, runs_with
 from octframe.data.wedges import white_wedges
 from octframe.data.whittaker import smooth_lines
 
@@ -57,6 +59,31 @@ def test_smoothing_solves_the_penalised_least_squares(width, stiffness):
     smooth = smooth_lines(lines, stiffness, weights)
     for at in np.ndindex(2, 3):
         np.testing.assert_allclose(smooth[at], dense_whittaker(lines[at], weights[at], stiffness), atol=1e-3)
+
+
+def test_each_line_can_have_its_own_stiffness():
+    lines, weights = np.random.default_rng(0).normal(size=(3, 2, 20)), np.arange(20) % 3
+    smooth = smooth_lines(lines, [[0], [2], [900]], weights)
+    np.testing.assert_array_equal(smooth[0], lines[0])
+    for k, stiffness in ((1, 2), (2, 900)):
+        np.testing.assert_allclose(smooth[k, 1], dense_whittaker(lines[k, 1], weights, stiffness), atol=1e-6)
+
+
+@pytest.mark.parametrize("density", [0, 0.5, 0.9, 1])
+@pytest.mark.parametrize(("least", "margin"), [(1, 0), (2.5, 0), (2, 1), (3, 4), (13, 0)])
+def test_runs_are_those_that_scipy_labels(density, least, margin):
+    random = np.random.default_rng(1)
+    mask, amounts = random.random((30, 12)) < density, random.normal(1, 1, (30, 12))
+    runs = [
+        (b, part.start, part.stop) for b, line in enumerate(mask) for (part,) in find_objects(label(line)[0])
+    ]
+    long, full = np.zeros((2, *mask.shape), bool)
+    for b, start, stop in runs:
+        long[b, start:stop] = stop - start >= least and margin <= start and stop <= 12 - margin
+        full[b, start:stop] = amounts[b, start:stop].sum() >= least
+    assert list(map(tuple, find_runs(mask))) == runs
+    np.testing.assert_array_equal(long_runs(mask, least, margin), long)
+    np.testing.assert_array_equal(runs_with(mask, amounts, least), full)
 
 
 def test_each_run_between_gaps_is_smoothed_by_itself():

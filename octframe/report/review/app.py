@@ -20,7 +20,6 @@ from octframe.base.errors import InputError, OctframeError
 from octframe.data.correction import Conflict, Correction
 from octframe.data.pictures import grey
 from octframe.report.pages import render_page
-from octframe.report.places import frame_of
 from octframe.report.review import replies
 from octframe.report.review.edits import Edit
 from octframe.report.review.flushing import Flusher
@@ -89,7 +88,7 @@ def create_app(store: Store, guard: Guard, flusher: Flusher) -> Flask:
         scan, bscan = store.load(request.args["id"]).segmented.scan, request.args.get("bscan", -1, int)
         if not 0 <= bscan < len(scan.image):
             abort(404)
-        (top, bottom, left, right), buffer = frame_of(scan), BytesIO()
+        (top, bottom, left, right), buffer = scan.bounds, BytesIO()
         grey(scan.image[bscan, top:bottom, left:right]).save(buffer, "BMP")
         return Response(buffer.getvalue(), mimetype="image/bmp")
 

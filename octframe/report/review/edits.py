@@ -12,7 +12,6 @@ from octframe.data.correction import Correction
 from octframe.data.ordering import order_surfaces
 from octframe.data.regions import REGIONS
 from octframe.data.segmented import Segmented
-from octframe.report.places import frame_of
 from octframe.report.review.strokes import along, brushed, shift_between, snapped
 
 MOST_POINTS = 20_000
@@ -56,7 +55,7 @@ class Edit:
             return correction.with_fovea((self.bscan, ascan) if self.tool == "fovea" else None)
         if self.tool == "erase" or (self.tool == "paint" and self._names_region(segmented)):
             return self._brush(segmented, correction)
-        ascans, rows = along(self.stroke, *frame_of(segmented.scan)[2:])
+        ascans, rows = along(self.stroke, *segmented.scan.bounds[2:])
         bscans = np.array(self._bscans(segmented))[:, None]
         if self.tool == "restore" and self._names_region(segmented):
             depths = np.arange(segmented.scan.shape[1])[:, None, None]
@@ -84,7 +83,7 @@ class Edit:
         self, segmented: Segmented, ascans: np.ndarray, rows: np.ndarray
     ) -> Iterator[tuple[int, np.ndarray]]:
         """The line in each B-scan. A neighbour takes the shape of the line before it, at its own depth."""
-        top, bottom, _, _ = frame_of(segmented.scan)
+        top, bottom, _, _ = segmented.scan.bounds
         lines: dict[int, np.ndarray] = {}
         for bscan in self._bscans(segmented):
             if bscan != self.bscan:

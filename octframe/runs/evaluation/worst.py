@@ -10,7 +10,6 @@ import numpy as np
 from octframe.base.errors import OctframeError
 from octframe.data.pictures import colours, overlay
 from octframe.data.segmented import Segmented
-from octframe.report.places import frame_of
 from octframe.runs.evaluation.comparison import Comparison, MethodResult
 from octframe.runs.evaluation.drawing import Plot, finish, label, new_figure
 from octframe.runs.evaluation.examples import Examples
@@ -84,7 +83,7 @@ def _errors(found: Segmented, truth: Segmented) -> np.ndarray:
 
 def _window(truth: Segmented, bscan: int) -> tuple[int, int, int, int]:
     """The rows around the labelled boundaries, within the B-scan proper: a picture may show a name too."""
-    top, bottom, left, right = frame_of(truth.scan)
+    top, bottom, left, right = truth.scan.bounds
     depths = truth.boundaries.stack()[:, bscan] if len(truth.boundaries) > 1 else np.empty(0)
     if (known := depths[(depths >= top) & (depths < bottom)]).size:
         top, bottom = max(top, int(known.min()) - _MARGIN_PX), min(bottom, int(known.max()) + _MARGIN_PX)

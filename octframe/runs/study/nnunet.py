@@ -17,7 +17,6 @@ from octframe.data.regions import Regions
 from octframe.data.scan import Example, Scan
 from octframe.io.sources import safe_name
 from octframe.io.tables import write_table
-from octframe.report.places import frame_of
 from octframe.runs.cohort.masks import write_nifti
 from octframe.runs.evaluation.examples import Examples, load_examples
 from octframe.runs.evaluation.report import write_json
@@ -198,7 +197,7 @@ def _write(path: Path, scan: Scan, mask: NDArray[np.uint8] | None = None) -> Non
 
     values = mask
     if values is None:
-        top, bottom, left, right = frame_of(scan)
+        top, bottom, left, right = scan.bounds
         values = np.zeros(scan.shape, np.uint8)
         values[:, top:bottom, left:right] = np.rint(scan.image[:, top:bottom, left:right] * 255)
     path.parent.mkdir(exist_ok=True)

@@ -159,10 +159,11 @@ def test_boundaries_that_stand_by_themselves_do_not_erase_ilm_or_bm():
     assert found.confidence["IS-OS"][0, 3] == pytest.approx(0.2)
 
 
-def test_a_stiff_bm_bridges_a_doubtful_dip():
+@pytest.mark.parametrize("smoothing", [0, 0.3])
+def test_a_stiff_bm_bridges_a_doubtful_dip(smoothing):
     centres, deviations = np.where(np.abs(np.arange(64) - 32) < 4, [[40], [6]], [[20], [0.7]])
     values = norm.pdf(np.arange(64)[:, None], centres, deviations).astype("f4")[None, None]
-    found = ColumnMedian(bm_smoothing=3000).trace(values, ("BM",))[0]
+    found = ColumnMedian(smoothing=smoothing, bm_smoothing=3000).trace(values, ("BM",))[0]
     assert np.abs(found - 20).max() < 1 < np.abs(ColumnMedian().trace(values, ("BM",))[0] - 20).max()
 
 
