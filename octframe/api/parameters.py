@@ -74,7 +74,8 @@ def describe_type(hint: Any) -> str:
     """A type in the words of someone who writes YAML."""
     origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, UnionType):
-        return " or ".join(map(describe_type, arguments))
+        lists = any(get_origin(each) in (tuple, list) for each in arguments[:-1])
+        return ("; or " if lists else " or ").join(map(describe_type, arguments))
     if origin is Literal:
         return "one of " + ", ".join(map(str, arguments))
     if origin in (tuple, list):
