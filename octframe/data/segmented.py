@@ -21,6 +21,7 @@ class Fovea:
             With "centre", no pit was found and the middle of the scan stands in.
         place: Its (x, y) in micrometres like `Scan.positions`, if the scan spans a known area.
         partial: Whether so much of the pit is unknown that its centre is uncertain.
+        found: For one that was given, what the search found.
     """
 
     bscan: float
@@ -28,6 +29,7 @@ class Fovea:
     origin: Literal["given", "thickness", "image", "centre"]
     place: tuple[float, float] | None = None
     partial: bool = False
+    found: "Fovea | None" = attrs.field(default=None, eq=False, repr=False)
 
 
 @attrs.frozen

@@ -83,6 +83,8 @@ def _in_area(cue: Cue, maps: Floats, layout: Layout, disc: Disc | None) -> Itera
             values = layout.sample(maps[:1], place + offsets)[0][0]
             place = place + _centre(offsets, values, depth * (2 if cue.limits is DARK else 1))
         partial = np.isnan(values[np.hypot(*offsets.T) <= 250]).mean() > 0.05
+        if cue.limits is DARK:  # a weak cue: the true pit may lie wherever the retina is unknown
+            partial |= np.isnan(layout.sample(maps[:1], places[away <= _MIDDLE_UM])[0]).mean() > 0.02
         yield Fovea(*layout.index(place), cue.origin, as_pair(place), bool(partial))
 
 

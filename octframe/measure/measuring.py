@@ -109,10 +109,9 @@ def analyse(segmented: Segmented, analysis: Analysis, fovea: tuple[float, float]
     boundaries = boundaries.within(sys.maxsize)  # a depth above the picture is the label for "absent"
     layout, layered = layout_of(scan), len(boundaries.known_names) > 1
     disc = find_disc(scan, boundaries, layout) if layout and layered else None
+    centre = find_fovea(Segmented(scan, boundaries, regions), layout, disc) if layered else None
     if fovea is not None:
-        centre: Fovea | None = given_fovea(scan, layout, *fovea)
-    else:
-        centre = find_fovea(Segmented(scan, boundaries, regions), layout, disc) if layered else None
+        centre = attrs.evolve(given_fovea(scan, layout, *fovea), found=centre)
     segmented = Segmented(
         scan, boundaries, regions, segmented.sources, centre, disc=disc, sums=analysis.layers
     )

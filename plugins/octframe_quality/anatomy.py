@@ -1,4 +1,4 @@
-"""Checks of stated facts that the anatomy can contradict: the eye and the axial spacing."""
+"""Checks of stated facts that the anatomy can contradict: the eye and the spacings."""
 
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
@@ -6,11 +6,12 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Measurement, Reason, Segmented, parameter, working_spacing
+from octframe import Measurement, Reason, Segmented, layout_of, parameter, runs_with, working_spacing
 
 _SIDES = (("outer-{}",), ("{}-2000um", "{}-2500um", "{}-3000um"), ("inner-{}",), ("{}-1500um",))
 _SIDED = ("nasal", "temporal", "papillomacular", "clock", "pole")
 _LEAST_DIFFERENCE_UM = 8.0
+_CLEAR_PIT_UM = 50.0
 
 
 @attrs.frozen(kw_only=True)
@@ -72,7 +73,7 @@ class Laterality:
 
 @attrs.frozen(kw_only=True)
 class Scale:
-    """The retina has a thickness that a human one can have, so the axial spacing is not far off."""
+    """The retina has a human thickness and a round pit, so no spacing is far off."""
 
     name: ClassVar[str] = "scale"
     default: ClassVar[bool] = True
@@ -83,8 +84,17 @@ class Scale:
     outer_um: float = parameter(
         85.0, "A thicker retina is only swollen if the bands from IS-OS to BM are thinner than this.", min=0
     )
+    oval: float = parameter(
+        1.5, "The most that the pit may be longer than wide, in a raster with stated spacings.", min=1
+    )
 
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
+        along, across = _pit_widths(segmented)
+        if max(along, across) > self.oval * min(along, across):
+            yield Reason(
+                f"the foveal pit is {along:.0f} um wide along the B-scans and {across:.0f} um across them "
+                f"(over {self.oval:g} times); check the lateral spacings, and that no B-scan is missing"
+            )
         found, axial = segmented.boundaries, segmented.scan.axial_um
         if not axial or not found:
             return
@@ -103,6 +113,25 @@ class Scale:
                 f"most of the retina measures {size} um, which is implausible ({limit}); check the axial "
                 f"spacing of {axial:.3g} um and the lines"
             )
+
+
+def _pit_widths(segmented: Segmented) -> np.ndarray:
+    """Along and across the B-scans, at half the depth. 0 without a clear pit, or if a device placed them."""
+    scan, fovea = segmented.scan, segmented.fovea and (segmented.fovea.found or segmented.fovea)
+    layout, placed = layout_of(scan), scan.positions is not None and scan.origins.get("lateral_um") == "file"
+    if not (layout and fovea and fovea.place) or layout.direction is None or placed:
+        return np.zeros(2)
+    if fovea.origin != "thickness" or fovea.partial or segmented.regions.present:
+        return np.zeros(2)
+    top, bottom = segmented.boundaries.stack(("ILM", "BM")) * np.float32(working_spacing(scan)[0])
+    (x, y), radii = layout.direction, np.linspace(-1500, 1500, 301)
+    places = np.array([[[x, y]], [[-y, x]]]) * radii[:, None] + fovea.place
+    lines = layout.sample((bottom - top)[None], places)[0][0]
+    floor, rim = lines[:, 150].mean(), np.fmax.reduce([lines[:, :150], lines[:, 151:]], axis=2).min()
+    if not rim - floor > _CLEAR_PIT_UM or np.isnan(lines[:, 90:-90]).any():
+        return np.zeros(2)
+    pit = runs_with(lines < (floor + rim) / 2, radii == 0)
+    return pit.sum(axis=1) * (radii[1] - radii[0])
 
 
 def _quartiles(values: np.ndarray | float) -> np.ndarray:

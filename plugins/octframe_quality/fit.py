@@ -6,11 +6,20 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Mask, Measurement, Reason, Segmented, long_runs, parameter
-from octframe_quality.stretches import allowed, doubt, off_the_disc, running_mean
+from octframe import Mask, Measurement, Reason, Segmented, long_runs, parameter, runs_with
+from octframe_quality.stretches import (
+    allowed,
+    doubt,
+    off_the_disc,
+    running_mean,
+    running_median,
+    whole_bscans,
+)
 from octframe_quality.survey import Survey, survey_of
 
-_INNER_EDGES = {"RNFL-GCL": -1, "IPL-INL": -1, "INL-OPL": 1, "OPL-ONL": -1, "IS-OS": 1}  # 1: brighter below
+_OUTER_EDGES = {"ILM": 1, "BM": -1}  # 1: brighter below
+_INNER_EDGES = {"RNFL-GCL": -1, "IPL-INL": -1, "INL-OPL": 1, "OPL-ONL": -1, "IS-OS": 1}
+_HARMLESS_UM = 1.0  # what a spike may add to a mean
 _INNER_BAND_UM = 12.0
 _INNER_WIDTH_UM = 1000.0
 _BAND_UM = 28.0
@@ -34,8 +43,13 @@ class Fit:
         min=0,
         max=1,
     )
-    width_um: float = parameter(300.0, "Shorter stretches pass.", min=0)
+    width_um: float = parameter(
+        300.0, "Shorter stretches pass, unless the line leaves its course there.", min=0
+    )
     share: float = parameter(0.04, "The most of a value that may come from such stretches.", min=0, max=1)
+    whole: float = parameter(
+        0.25, "A line that misses its edge in more of a B-scan is in doubt in all of it.", min=0, max=1
+    )
 
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
         found, survey = segmented.boundaries, survey_of(segmented)
@@ -46,19 +60,23 @@ class Fit:
 
         def stretches(what: str, wrong: Mask, limit: str, *names: str) -> Iterator[Reason]:
             where = survey.spread(long_runs(wrong, count))
-            return doubt(what, where, limit, boundaries=names, share=allowed(segmented, self.share))
+            for reason in doubt(what, where, limit, boundaries=names, share=allowed(segmented, self.share)):
+                untrusted = whole_bscans(segmented, where.mean(axis=1) > self.whole) if names else False
+                yield attrs.evolve(reason, where=where | untrusted)
 
         empty = self._empty(survey, lines, count)
         limit = f"under {self.tissue:.0%} of the brightness of the bright bands"
         yield from stretches("the lines run through empty space", empty, limit)
         lifted = _near_lesions(segmented, survey, count)
-        for name in ("ILM", "BM"):
+        for name in _OUTER_EDGES:
             if name in lines:
                 wrong = self._off_its_edge(survey, name, lines[name], lifted, count) & ~empty
                 if name == "BM":
                     wrong &= ~_atrophic(segmented, survey)
                 limit = f"over {self.distance_um:g} um from it"
                 yield from stretches(f"{name} does not follow its edge in the image", wrong, limit, name)
+                flagged = long_runs(wrong | empty, count)
+                yield from self._spikes(segmented, survey, name, np.where(flagged, np.nan, lines[name]))
         for name in (name for name in _INNER_EDGES if name in lines):
             if (drawn := _drawn(segmented, survey, name) & ~empty & ~lifted).any():
                 # Layers end in the foveal pit, and their edges with them.
@@ -79,6 +97,30 @@ class Fit:
                 "the CSI runs through black", (around < self.tissue / 3) & ~empty, limit, "CSI"
             )
 
+    def _spikes(self, segmented: Segmented, survey: Survey, name: str, line: np.ndarray) -> Iterator[Reason]:
+        """Short stretches in which ILM or BM leaves its course, while the image's edge keeps to it."""
+        course = running_median(line, 3 * survey.count(self.width_um))
+        away = np.abs(line - course) * survey.row_um
+        if not (off := away > 1.5 * self.distance_um).any():
+            return
+        beside = (
+            course + (_SHIFTS_UM[np.abs(_SHIFTS_UM) <= 2 * self.distance_um] / survey.row_um)[:, None, None]
+        )
+        own, others = (_OUTER_EDGES[name] * _edge(survey, each, _BAND_UM) for each in (line, beside))
+        if name == "ILM":  # an edge with tissue above it is one of the inner ones
+            own[survey.mean(line, -_BAND_UM, 0) > _CLEAR_EDGE] = 0
+        # On a slope the spike pulls the median along, so the edge may lie a little beside it.
+        other = np.fmax.reduce(np.where(np.abs(beside - line) * survey.row_um > self.distance_um, others, 0))
+        better = np.nan_to_num(other - np.maximum(_BETTER * own, _CLEAR_EDGE))
+        spikes = runs_with(off & (line > course), better, 1e-6) | runs_with(
+            off & (line < course), better, 1e-6
+        )
+        if spikes.any():
+            what = f"{name} leaves its edge in the image by up to {away[spikes].max():.0f} um"
+            share = min(self.share, _HARMLESS_UM / float(away[spikes].mean()))
+            limit = f"over {1.5 * self.distance_um:g} um"
+            yield from doubt(what, survey.spread(spikes), limit, boundaries=name, share=share)
+
     def _empty(self, survey: Survey, lines: dict[str, np.ndarray], count: float) -> Mask:
         """Columns with no tissue between the lines. Fluid is dark too, but has the RPE under it."""
         depths = np.stack(list(lines.values()))
@@ -90,7 +132,7 @@ class Fit:
     def _off_its_edge(self, survey: Survey, name: str, line: np.ndarray, lifted: Mask, count: float) -> Mask:
         """Columns with no edge at the line, or with a much stronger one some way off."""
         shifted = line + (_SHIFTS_UM / survey.row_um)[:, None, None]
-        edges = running_mean((1 if name == "ILM" else -1) * _edge(survey, shifted, _BAND_UM), count)
+        edges = running_mean(_OUTER_EDGES[name] * _edge(survey, shifted, _BAND_UM), count)
         own = edges[len(edges) // 2]
         near = np.fmax.reduce(edges[np.abs(_SHIFTS_UM) < self.distance_um / 2])
         above = np.fmax.reduce(edges[-self.distance_um > _SHIFTS_UM])

@@ -151,16 +151,28 @@ def _under_the_bar(
 
 @attrs.frozen(kw_only=True)
 class Order:
-    """No boundary crosses the next one (OSCAR-IB: A)."""
+    """No boundary crosses the next one, or lies on it throughout (OSCAR-IB: A)."""
 
     name: ClassVar[str] = "order"
     default: ClassVar[bool] = True
 
     crossing_px: float = parameter(3.0, "How far lines may cross. Those of graders do by less.", min=0)
+    merged: float = parameter(
+        0.7, "The most of a B-scan in which a layer may be under half a pixel thick.", min=0, max=1
+    )
 
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
-        found = segmented.boundaries
+        found, layered = segmented.boundaries, off_the_disc(segmented)
         for upper, lower in pairwise(found):
             if (where := found[upper] - found[lower] > self.crossing_px).any():
                 limit = f"by over {self.crossing_px:g} px"
                 yield from doubt(f"{upper} crosses {lower}", where, limit, boundaries=(upper, lower), share=0)
+            thickness = np.where(layered, found[lower] - found[upper], np.nan)
+            merged = (np.abs(thickness) < 0.5).sum(axis=1) > self.merged * np.isfinite(thickness).sum(axis=1)
+            what, limit = f"{upper} lies on {lower}", f"in over {self.merged:.0%} of the A-scans"
+            where = whole_bscans(segmented, merged)
+            yield from doubt(what, where, limit, boundaries=(upper, lower), share=BSCAN_SHARE)
+        for row in (row for row in rows if row.measure == "thickness"):
+            if row.value < -(segmented.scan.axial_um or 1):
+                text = f"{row.layer} has a negative thickness in the region {row.region} (by over 1 px)"
+                yield Reason(text, layers=row.layer, regions=row.region)

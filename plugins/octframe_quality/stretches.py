@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from octframe import Mask, Reason, Segmented, find_runs, layout_of
 
@@ -19,6 +20,15 @@ def running_mean(values: np.ndarray, count: float) -> np.ndarray:
     known, half = np.isfinite(values), min(int(count / 2), values.shape[-1])
     sums, counts = (_running_sum(part, half) for part in (np.where(known, values, 0), known))
     return np.where(known, sums / np.maximum(counts, 1), np.nan)
+
+
+def running_median(values: np.ndarray, count: float) -> np.ndarray:
+    """As `running_mean`. A slope runs on at the ends, so it stays as it is."""
+    half = min(int(count / 2), values.shape[-1] - 1)
+    padded = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(half, half)], "reflect", reflect_type="odd")
+    windows = np.sort(sliding_window_view(padded, 2 * half + 1, axis=-1))  # NaN comes last
+    middles = np.take_along_axis(windows, np.isfinite(windows).sum(axis=-1, keepdims=True) // 2, axis=-1)
+    return np.where(np.isfinite(values), middles[..., 0], np.nan)
 
 
 def _running_sum(values: np.ndarray, half: int) -> np.ndarray:

@@ -96,6 +96,16 @@ def blink(sound, random):
     return dimmed(sound, random, gain)
 
 
+def blink_at_fovea(sound, random):
+    gain, fovea = np.ones((len(sound.scan.image), 1, 1), np.float32), round(sound.fovea.bscan)
+    gain[fovea - random.integers(0, 3) : fovea + random.integers(1, 3)] = 0
+    return dimmed(sound, random, gain)
+
+
+def stretched(sound, random):
+    return attrs.evolve(sound.scan, bscan_um=sound.scan.bscan_um * random.choice((0.5, 2)), positions=None)
+
+
 def repeated(sound, random):
     image, fovea = sound.scan.image.copy(), round(sound.fovea.bscan)
     image[fovea : fovea + 4] = image[fovea]
@@ -157,6 +167,22 @@ def bm_moved(sound, random):
     )
 
 
+def spiked(name):
+    def spoil(sound, random):
+        ascans = sound.scan.shape[2]
+        there = np.abs(np.arange(ascans) - random.integers(ascans // 4, ascans * 3 // 4)) < ascans / 60
+        room = sound.boundaries[name] - 1 if name == "ILM" else np.inf
+        return drawn(
+            outer(sound), {name: there * np.maximum(random.choice((-1, 1)) * random.uniform(15, 40), -room)}
+        )
+
+    return spoil
+
+
+def merged(sound, random):
+    return drawn(sound, {"IPL-INL": sound.boundaries.thickness("INL")})
+
+
 def rnfl_moved(sound, random):
     return drawn(sound, {"RNFL-GCL": 0.6 * sound.boundaries.thickness("GCIPL")})
 
@@ -179,6 +205,8 @@ SCANS = {
 }
 VOLUMES = {
     "blink": (blink, "illumination"),
+    "blink at the fovea": (blink_at_fovea, "centring"),
+    "B-scan spacing doubled or halved": (stretched, "scale"),
     "four B-scans repeated": (repeated, "motion"),
     "B-scans shuffled": (shuffled, "motion"),
     "saccade at the fovea": (saccade, "motion"),
@@ -190,5 +218,8 @@ LINES = {
     "ILM 10 to 25 px off in a third": (ilm_moved, "fit"),
     "BM 10 to 25 px off in a third": (bm_moved, "fit"),
     "RNFL-GCL in the plexiform layer": (rnfl_moved, "fit"),
+    "ILM 15 to 40 px off in a thirtieth": (spiked("ILM"), "fit"),
+    "BM 15 to 40 px off in a thirtieth": (spiked("BM"), "fit"),
+    "IPL-INL on INL-OPL": (merged, "order"),
     "crossed lines": (crossed, "order"),
 }

@@ -137,6 +137,47 @@ def test_a_grid_without_a_pit_is_marked():
     assert "central" in marked(measured) and "all" not in marked(measured)
 
 
+@pytest.mark.parametrize("dark", [slice(24, 25), slice(23, 26), slice(22, 27)])
+def test_a_real_pit_that_a_blink_hides_is_not_found_elsewhere(data, dark):
+    scan = read_scan(data / "volume", axial_um=3.87, lateral_um=5.8, bscan_um=123, eye="OD")
+    image = scan.image.copy()
+    image[dark] = 0
+    measured = segment(attrs.evolve(scan, image=image)).measured
+    assert "centring" in checks(measured) and {"subfoveal", "central"} <= marked(measured)
+
+
+@pytest.mark.parametrize("bscans", [slice(None), [12]])
+def test_a_stated_fovea_must_lie_in_a_clear_pit(eye, bscans):
+    scan, lines = eye.scan.take(bscans), eye.truth.take(bscans)
+    scan = scan if len(scan.image) > 1 else attrs.evolve(scan, pattern="line")
+    pit = measure_scan(scan, lines).fovea
+    near, far = (
+        measure_scan(scan, lines, (pit.bscan, pit.ascan + um / scan.lateral_um)) for um in (150, 450)
+    )
+    assert not near.doubts
+    assert "the stated fovea is 450 um from the pit" in text_of(far, "centring")
+    assert "subfoveal" in marked(far) and "all" not in marked(far)
+
+
+def test_a_macular_line_is_no_circle(line):
+    measured = measure_scan(attrs.evolve(line.scan, pattern="circle", positions=None), line.boundaries)
+    assert "check that this is a circle around the disc" in text_of(measured, "centring")
+    assert "all" in marked(measured, "RNFL")
+
+
+def test_a_narrow_spike_marks_the_means_that_it_moves(line):
+    spike = np.where(np.abs(np.arange(384) - 90) < 4, 2 - line.boundaries["ILM"], 0)
+    measured = analyse(spoiling.drawn(line, {"ILM": spike}), load_analysis())
+    assert measured.value("RNFL") > line.measured.value("RNFL") + 5
+    assert "all" in marked(measured, "RNFL") and "subfoveal" not in marked(measured)
+
+
+def test_a_negative_thickness_is_marked(line):
+    sunk = np.where(np.abs(np.arange(384) - line.fovea.ascan) < 8, line.boundaries.thickness("GCIPL") + 2, 0)
+    measured = analyse(spoiling.drawn(line, {"RNFL-GCL": sunk}), load_analysis())
+    assert measured.value("GCIPL", "subfoveal") < -7 and "subfoveal" in marked(measured, "GCIPL")
+
+
 def test_a_radial_scan_must_turn_around_the_fovea_and_agree_at_its_centre():
     small = {"bscans": 12, "depth": 256, "ascans": 128, "pattern": "radial"}
     beside = generate_eye(anatomy=Anatomy(fovea_um=(600, 0), bm_um=600), **small)
