@@ -10,13 +10,14 @@ from itertools import pairwise
 import attrs
 
 from octframe.base.errors import InputError
-from octframe.io.folders import natural_key
 from octframe.io.tables import is_unknown
 
 _TIME = r"([ T]\d{1,2}:\d\d.*)?$"
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d{1,2}\1\d{1,2}(?=" + _TIME + ")")
 _YEAR_LAST = re.compile(r"\d{1,2}([-/.]) ?\d{1,2}\1 ?(\d{4}|\d\d)(?=" + _TIME + ")")
 _OTHER_FORMS = ("%d %b %Y", "%d %b %y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_MONTH_FORMS = ("%m %Y", "%b %Y", "%B %Y", "%Y %b", "%Y %B")
+_FIRST_YEAR = 1990
 _FIRST = ("screening", "baseline", "bl")
 _DAYS = {"d": 1, "day": 1, "w": 7, "wk": 7, "week": 7, "m": 30.44, "mo": 30.44, "month": 30.44}
 _DAYS |= dict.fromkeys(("y", "yr", "year"), 365.25)
@@ -39,6 +40,11 @@ def read_visits(rows: Iterable[tuple[str, str]]) -> dict[str, Visit]:
         return {
             cell: Visit(day.toordinal(), day.isoformat(), day.toordinal() / 365.25)
             for cell, day in days.items()
+        }
+    months = {cell: month for cell in cells if (month := _month(cell))}
+    if len(months) == len(cells):
+        return {
+            cell: Visit(d.toordinal(), f"{d:%Y-%m}", d.toordinal() / 365.25) for cell, d in months.items()
         }
     spellings = {_folded(cell): cell for cell in reversed(cells)}
     order = _counted(list(spellings)) or _as_listed([(subject, _folded(cell)) for subject, cell in known])
@@ -76,6 +82,16 @@ def _date(cell: str, day_first: bool) -> date | None:
         )
     elif re.fullmatch(r"(19|20)\d{6}", cell):
         forms = ["%Y%m%d"]
+    return _parsed(cell, forms)
+
+
+def _month(cell: str) -> date | None:
+    """The first day of a month such as `11/2024`. `2024.5` is none, since it may be a decimal number."""
+    day = _parsed(cell, _MONTH_FORMS if re.search("[.,]", cell) else (*_MONTH_FORMS, "%Y %m"))
+    return day if day and day.year >= _FIRST_YEAR else None
+
+
+def _parsed(cell: str, forms: Sequence[str]) -> date | None:
     for form in forms:
         with suppress(ValueError):
             return datetime.strptime(re.sub(r"[-/., ]+", " ", cell), form).date()
@@ -83,20 +99,26 @@ def _date(cell: str, day_first: bool) -> date | None:
 
 
 def _folded(cell: str) -> str:
-    return " ".join(cell.casefold().split())
+    return " ".join(cell.casefold().replace("\N{MINUS SIGN}", "-").split())
 
 
 def _counted(labels: list[str]) -> list[str]:
     """The order of labels that count, as `V2` or `month 6` do, after a baseline. Nothing for other labels."""
     first = [label for label in _FIRST if label in labels]
     rest = [label for label in labels if label not in first]
-    with suppress(ValueError):
-        return first + sorted(rest, key=lambda label: float(label.replace(",", ".")))
-    if len({tuple(natural_key(label)[0][::2]) for label in rest}) == 1:
-        return first + sorted(rest, key=natural_key)
-    spans = {label: (re.findall(r"\d+(?:\.\d+)?", label), re.sub(r"[\W\d_]|s$", "", label)) for label in rest}
-    if all(len(numbers) == 1 and unit in _DAYS for numbers, unit in spans.values()):
-        return first + sorted(rest, key=lambda label: float(spans[label][0][0]) * _DAYS[spans[label][1]])
+    # A hyphen that all labels have, as in `V-1`, is no minus sign.
+    minus = r"(?:(?<!\S)-)?" if all("-" in label for label in rest) else r"(?:(?<!\d)-)?"
+    number = re.compile(minus + r"(?:0|[1-9]\d*)[.,]\d+|" + minus + r"\d+")
+    counts = {label: [float(n.replace(",", ".")) for n in number.findall(label)] for label in rest}
+    words = {label: number.sub("#", label) for label in rest}
+    if len(set(words.values())) == 1:
+        varying = [column for column in zip(*counts.values(), strict=True) if len(set(column)) > 1]
+        varying.sort(key=lambda column: min(column) < _FIRST_YEAR)  # as in `Q4 2024`
+        if len(varying) == 1 or (len(varying) == 2 and min(varying[0]) >= _FIRST_YEAR):
+            return first + [label for *_, label in sorted(zip(*varying, rest, strict=True))]
+    units = {label: re.sub(r"[\W_]|s$", "", word) for label, word in words.items()}
+    if all(len(counts[label]) == 1 and units[label] in _DAYS for label in rest):
+        return first + sorted(rest, key=lambda label: counts[label][0] * _DAYS[units[label]])
     return []
 
 

@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 from octframe import InputError
@@ -29,10 +31,29 @@ def test_dates_read_alike(cells):
         ("0,5", "0,75", "1"),
         ("Baseline", "V2", "V10"),
         ("screening", "week 12", "6 months", "1y"),
+        ("month -6", "month -3", "month 0", "month 3"),
+        ("M-6", "M0", "M3"),
+        ("day \N{MINUS SIGN}7", "day \N{MINUS SIGN}1", "week 1"),
+        ("V-1", "V-2", "V-10"),
+        ("Q4 2024", "Q1 2025", "Q3 2025", "Q1 2026"),
+        ("2024.25", "2024.5"),
     ],
 )
 def test_labels_that_count_have_their_order(ordered):
     assert order(*reversed(ordered)) == list(ordered)
+
+
+@pytest.mark.parametrize("form", ["%m/%Y", "%m.%Y", "%Y-%m", "%b %Y", "%B %Y"])
+def test_months_are_dates(form):
+    months = [date(2025, 3, 1), date(2024, 11, 1), date(2026, 1, 1)]
+    visits = sorted(read_visits(("s", f"{month:{form}}") for month in months).values())
+    assert [visit.name for visit in visits] == ["2024-11", "2025-03", "2026-01"]
+    assert visits[2].years - visits[0].years == pytest.approx(14 / 12, abs=0.01)
+
+
+@pytest.mark.parametrize("listed", [("11/24", "03/25", "01/26"), ("11.24", "03.25", "01.26")])
+def test_two_numbers_of_unknown_rank_stay_as_listed(listed):
+    assert order(*listed) == list(listed)
 
 
 def test_other_labels_are_in_the_order_of_each_subjects_rows():
