@@ -19,7 +19,8 @@ from octframe.synthetic import Anatomy, Lesion, Optics, generate_eye
 
 def sectors():
     eyes = [Anatomy.random(seed, "OS" if seed % 2 else "OD") for seed in range(10, 20)]
-    print("worst of 10 eyes, um: sector of any layer, fovea")
+    print("worst of 10 eyes, um: sector of any layer, fovea, subfoveal retina")
+    floors = [measure_scan(*traced(eye, raster(257), 512)).value("retina", "subfoveal") for eye in eyes]
     for name, ends in {
         **PATTERNS,
         "19 lines": raster(19),
@@ -28,7 +29,8 @@ def sectors():
     }.items():
         results = [(measure_scan(*traced(eye, ends, 512)), eye) for eye in eyes]
         sector, fovea = np.max([(sector_error(*result), fovea_error(*result)) for result in results], axis=0)
-        print(f"  {name:14} {sector:5.2f} {fovea:4.0f}")
+        floor = np.abs(np.subtract([each.value("retina", "subfoveal") for each, _ in results], floors)).max()
+        print(f"  {name:14} {sector:5.2f} {fovea:4.0f} {floor:5.1f}")
 
 
 def lesions():

@@ -148,7 +148,7 @@ def segment_cohort(
 
 def _group_columns(groups: Sequence[str], sources: Sequence[ScanSource]) -> tuple[str, ...]:
     """The columns as the data set spells them."""
-    own = {column_key(name): name for source in sources for name in source.columns}
+    own = {"eye": "eye"} | {column_key(name): name for source in sources for name in source.columns}
     for name in (name for name in groups if column_key(name) not in own):
         raise InputError(
             f"there is no column '{name}' to group by in the data set; {suggest(name, own.values())}"

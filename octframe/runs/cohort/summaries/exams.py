@@ -1,5 +1,6 @@
 """Sorting a cohort's scans by subject, eye, visit and the part of the eye that they show."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from math import pi
 from statistics import fmean
@@ -8,12 +9,14 @@ from typing import NamedTuple, TypeVar
 import attrs
 
 from octframe.io.visits import Visit
+from octframe.runs.cohort.records import Facts
 from octframe.runs.cohort.stored import StoredScan
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 _SAME_CIRCLE = 1.07  # Heidelberg's three circles differ by 15% and more
+_UPPER_STEP = re.compile(r"superior-(\w+-)?\d+um")
 
 
 class Key(NamedTuple):
@@ -26,8 +29,14 @@ class Key(NamedTuple):
 
 
 class Value(NamedTuple):
+    """A number, and why it is in doubt, if it is."""
+
     number: float
-    ok: bool
+    doubt: str
+
+    @property
+    def ok(self) -> bool:
+        return not self.doubt
 
 
 Values = dict[Key, Value]
@@ -38,17 +47,19 @@ class Exam:
     """A usable scan of a known subject.
 
     Attributes:
-        site: What it shows, such as "raster", "disc raster" or "circle". Only like is compared with like.
+        site: What it shows, such as "raster", "vertical line" or "circle". Only like is compared with like.
     """
 
     scan: StoredScan
+    facts: Facts
     eye: str
     visit: Visit | None
     site: str
 
     def values(self) -> Values:
+        doubt = f"the value is in doubt in {self.scan.id}"
         return {
-            Key(layer, region, measure, unit): Value(value, status == "ok")
+            Key(layer, region, measure, unit): Value(value, "" if status == "ok" else doubt)
             for layer, region, measure, value, unit, _, _, status, *_ in self.scan.cells()
             if value is not None and layer != "scan"
         }
@@ -68,7 +79,13 @@ def subjects_of(scans: Sequence[StoredScan], visits: Mapping[str, Visit]) -> dic
     subjects = {}
     for own in grouped(usable, lambda scan: (scan.source.dataset, scan.source.subject.casefold())).values():
         exams = [
-            Exam(scan, scan.facts.eye or "", visits.get(scan.source.column("visit")), _site(scan, own))
+            Exam(
+                scan,
+                scan.facts,
+                scan.facts.eye or "",
+                visits.get(scan.source.column("visit")),
+                _site(scan, own),
+            )
             for scan in own
             if scan.facts
         ]
@@ -80,6 +97,10 @@ def subjects_of(scans: Sequence[StoredScan], visits: Mapping[str, Visit]) -> dic
 def _site(scan: StoredScan, others: Sequence[StoredScan]) -> str:
     """Of several circles around one eye's disc, the smallest is "circle" and the next "circle 2"."""
     assert scan.facts
+    if scan.facts.pattern == "line":
+        upper = (row[1].rpartition("-")[0] for row in scan.cells() if _UPPER_STEP.fullmatch(row[1]))
+        side = next(upper, "")
+        return "vertical line" if side == "superior" else f"{side} line".strip()
     if scan.facts.pattern != "circle":
         at_disc = scan.facts.fovea_from in (None, "centre") and any(
             row[1] == "papillomacular" for row in scan.cells()
@@ -104,14 +125,11 @@ def mean_values(repeats: Iterable[Values]) -> Values:
         (pair for values in repeats for pair in values.items()), lambda p: p[0]
     ).items():
         sound = [value.number for _, value in pairs if value.ok]
-        means[key] = Value(fmean(sound or [value.number for _, value in pairs]), bool(sound))
+        means[key] = Value(
+            fmean(sound or [value.number for _, value in pairs]), "" if sound else pairs[0][1].doubt
+        )
     return means
 
 
 def ids_of(exams: Iterable[Exam]) -> str:
     return "; ".join(exam.scan.id for exam in exams)
-
-
-def one_device(exams: Iterable[Exam]) -> bool:
-    """Whether no two scans are known to come from different devices, whose values differ by themselves."""
-    return len({exam.scan.facts.device for exam in exams if exam.scan.facts} - {None}) <= 1

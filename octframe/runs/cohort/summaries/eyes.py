@@ -5,9 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from octframe.io.tables import write_table
-from octframe.runs.cohort.summaries.exams import Exam, Key, grouped, ids_of, mean_values, one_device
+from octframe.runs.cohort.summaries.exams import Exam, Key, grouped, ids_of, mean_values
+from octframe.runs.cohort.summaries.likeness import Unlike
 
-_HEADER = ("subject", "visit", "site", *Key._fields, "OD", "OS", "difference", "percent", "status", "ids")
+_HEADER = (
+    *("subject", "visit", "site", *Key._fields, "OD", "OS", "difference", "percent"),
+    *("status", "reason", "ids"),
+)
 
 
 def write_between_eyes(folder: Path, subjects: Mapping[str, Sequence[Exam]]) -> None:
@@ -22,10 +26,11 @@ def _rows(subject: str, exams: Sequence[Exam]) -> Iterator[list[Any]]:
         eyes = grouped(together, lambda exam: exam.eye)
         if "OD" in eyes and "OS" in eyes:
             right, left = (mean_values(exam.values() for exam in eyes[eye]) for eye in ("OD", "OS"))
-            ids, comparable = ids_of(both := eyes["OD"] + eyes["OS"]), one_device(both)
+            ids, unlike = ids_of(both := eyes["OD"] + eyes["OS"]), Unlike.among(both)
             for key in (key for key in right if key in left):
                 od, os = right[key].number, left[key].number
                 larger = max(abs(od), abs(os))
-                status = "ok" if comparable and right[key].ok and left[key].ok else "review"
+                reason = unlike.reason(key) or right[key].doubt or left[key].doubt
+                verdict = "review" if reason else "ok", reason
                 percent = 100 * (od - os) / larger if larger else 0.0
-                yield [subject, visit and visit.name, site, *key, od, os, od - os, percent, status, ids]
+                yield [subject, visit and visit.name, site, *key, od, os, od - os, percent, *verdict, ids]

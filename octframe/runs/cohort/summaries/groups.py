@@ -9,10 +9,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from octframe.io.tables import is_unknown, write_table
+from octframe.io.tables import column_key, is_unknown, write_table
 from octframe.report.trends import write_groups_page
 from octframe.runs.cohort.stored import Run
 from octframe.runs.cohort.summaries.exams import Exam, Key, Values, grouped, mean_values
+from octframe.runs.cohort.summaries.likeness import Field, Unlike
 
 _HEADER = ("column", "group", "site", *Key._fields, "subjects", "eyes", "mean", "sd", "eyes_in_review")
 
@@ -51,22 +52,31 @@ def write_groups(folder: Path, subjects: Mapping[str, Sequence[Exam]], run: Run)
 def _tallies(column: str, subjects: Mapping[str, Sequence[Exam]]) -> dict[tuple[str, str], _Tally]:
     tallies: dict[tuple[str, str], _Tally] = {}
     spellings: dict[str, str] = {}
+    sites = grouped((exam for exams in subjects.values() for exam in exams), lambda exam: exam.site)
+    usual = {site: Field.usual(exams) for site, exams in sites.items()}
 
     def place(exam: Exam) -> tuple[str, str]:
-        cell = exam.scan.source.column(column)
+        cell = exam.eye if column_key(column) == "eye" else exam.scan.source.column(column)
         return spellings.setdefault(cell.casefold(), cell), exam.site
 
     for exams in subjects.values():
         for (group, site), own in grouped(exams, place).items():
             if group.casefold() == "none" or not is_unknown(group):
                 eyes = grouped(own, lambda exam: exam.eye).values()
-                tallies.setdefault((group, site), _Tally()).add([_at_first_visit(each) for each in eyes])
+                tallies.setdefault((group, site), _Tally()).add(
+                    [_at_first_visit(each, usual[site]) for each in eyes]
+                )
     return tallies
 
 
-def _at_first_visit(exams: Sequence[Exam]) -> Values:
+def _at_first_visit(exams: Sequence[Exam], usual: Field) -> Values:
+    """A value that depends on the scan's size is in doubt unless that is the cohort's usual one."""
     first = min((exam.visit for exam in exams if exam.visit), default=None)
-    return mean_values(exam.values() for exam in exams if exam.visit == first)
+    return mean_values(
+        Unlike.by_field([Field.of(exam.facts), usual], exam.facts.pattern).marked(exam.values())
+        for exam in exams
+        if exam.visit == first
+    )
 
 
 def _rows(tallies: Mapping[str, Mapping[tuple[str, str], _Tally]]) -> Iterator[list[Any]]:

@@ -22,12 +22,12 @@ from octframe.runs.cohort.summaries.exams import (
     grouped,
     ids_of,
     mean_values,
-    one_device,
 )
+from octframe.runs.cohort.summaries.likeness import Unlike
 
 _HEADER = (
     *("subject", "eye", "site", "visit", "baseline", "years", *Key._fields, "value", "change", "percent"),
-    *("status", "aligned", "rate_per_year", "rate_low", "rate_high", "rate_visits", "ids"),
+    *("status", "reason", "aligned", "rate_per_year", "rate_low", "rate_high", "rate_visits", "ids"),
 )
 
 
@@ -74,7 +74,9 @@ def _points(exams: Sequence[Exam], run: Run) -> list[_Point]:
             None if exam is baseline else align(baseline.scan, exam.scan, run) for exam in visits[visit]
         ]
         repeats = [
-            _on_grid(exam.values(), start, alignment, one_device([baseline, exam]))
+            start
+            if exam is baseline
+            else _on_grid(exam.values(), start, alignment, Unlike.among([baseline, exam]))
             for exam, alignment in zip(visits[visit], alignments, strict=True)
         ]
         points.append(
@@ -83,15 +85,16 @@ def _points(exams: Sequence[Exam], run: Run) -> list[_Point]:
     return points
 
 
-def _on_grid(values: Values, baseline: Values, alignment: Alignment | None, comparable: bool) -> Values:
+def _on_grid(values: Values, baseline: Values, alignment: Alignment | None, unlike: Unlike) -> Values:
     """A follow-up's values as the baseline's plus the change over the area that both scans cover."""
-    comparable &= not alignment or alignment.matched
+    if alignment and not alignment.matched:
+        unlike = attrs.evolve(unlike, every=unlike.every or "the volumes could not be aligned")
     changes, moved = alignment.changes if alignment else {}, {}
     for key, value in values.items():
         if key not in changes or key not in baseline:
-            moved[key] = Value(value.number, value.ok and comparable)
+            moved[key] = Value(value.number, unlike.reason(key) or value.doubt)
         elif (change := changes[key]) is not None:
-            moved[key] = Value(baseline[key].number + change, value.ok and comparable)
+            moved[key] = Value(baseline[key].number + change, unlike.reason(key, aligned=True) or value.doubt)
     return moved
 
 
@@ -102,7 +105,11 @@ def _trend(key: Key, points: Sequence[_Point]) -> Trend:
         for point, value in zip(points, values, strict=True)
         if value and value.ok and point.visit.years is not None
     ]
-    return Trend(*key, values, rate(*zip(*sound, strict=True)) if len(sound) > 1 else None)
+    return Trend(
+        *key,
+        [value and (value.number, value.ok) for value in values],
+        rate(*zip(*sound, strict=True)) if len(sound) > 1 else None,
+    )
 
 
 def rate(years: Sequence[float], values: Sequence[float]) -> Rate:
@@ -143,6 +150,7 @@ def _rows(points: Sequence[_Point], trends: Mapping[Key, Trend]) -> Iterator[lis
                 *(point.visit.name, first.visit.name, years, *key, after.number, change),
                 100 * change / abs(before.number) if before.number else None,
                 "ok" if before.ok and after.ok else "review",
+                after.doubt or before.doubt,
                 "yes" if key in changes else "no",
                 *(trends[key].rate or [None] * len(Rate._fields)),
                 ids,
