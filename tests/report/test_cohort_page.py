@@ -5,6 +5,8 @@ from browsing import printed, shown
 from octframe import Boundaries, measure_scan
 from octframe.report.cohort_page import write_cohort_page
 from octframe.report.scan_page import scan_report
+from octframe.report.trends import write_groups_page
+from octframe.runs.cohort.summaries.exams import Key
 
 HEADER = ["id", "scan", "status", "reason", "age", "central_retina_um", "unused"]
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -116,6 +118,15 @@ def test_a_late_media_event_does_not_undo_the_layout_for_paper(page, tmp_path):
         matchMedia("print").dispatchEvent(new MediaQueryListEvent("change", { matches: false }));
     }""")
     assert page.locator("td.id").count() == 60
+
+
+def test_the_page_of_groups_prints_its_folded_layers(page, tmp_path):
+    groups = {"control": [60.0, 62.0], "ms": [51.0, 55.0]}
+    values = {Key(layer, "etdrs", "thickness", "um"): groups for layer in ("RNFL", "GCIPL")}
+    write_groups_page(tmp_path, {("group", "raster"): values})
+    page.goto((tmp_path / "groups.html").as_uri())
+    assert "".join(printed(page)).count("ms (n = 2)") == 2
+    assert page.locator("details[open]").count() == 1
 
 
 def test_odd_names_stay_text_and_their_links_work(page, eye, tmp_path):

@@ -31,7 +31,7 @@ class Edit:
     """One use of a tool.
 
     Attributes:
-        name: The boundary or the region. The eraser takes every region.
+        name: The boundary or the region. With a boundary, the eraser takes every region.
         stroke: The pointer's way, as pairs of an A-scan and a row.
         radii: Those of the brush, as one such pair.
         snap: Whether a drawn line moves to the image's edge.
@@ -100,7 +100,8 @@ class Edit:
         bscans, regions = np.array(self._bscans(segmented))[:, None], segmented.regions
         if self.tool == "paint":
             return correction.with_pixels(self.name, bscans, rows, ascans, True)
-        for name in (name for name in regions if regions[name][bscans, rows, ascans].any()):
+        chosen = regions.only([self.name]) if self._names_region(segmented) else regions
+        for name in (name for name in chosen if regions[name][bscans, rows, ascans].any()):
             correction = correction.with_pixels(name, bscans, rows, ascans, False)
         return correction
 

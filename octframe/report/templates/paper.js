@@ -1,5 +1,6 @@
 // Makes a page print whole on A4. A table that is too wide is divided into several, which repeat its first
-// column. An element of the class "one-page" is scaled down until it fits one sheet.
+// column. An element of the class "one-page" is scaled down until it fits one sheet. What is folded
+// away is printed too, unless it is "optional".
 (() => {
   const SHEET_HEIGHT = (268 * 96) / 25.4;
   const SMALLEST_TABLE = 0.85;
@@ -62,6 +63,10 @@
     root.classList.toggle("paper", wanted);
     dispatchEvent(new CustomEvent("paper", { detail: wanted }));
     if (!wanted) return;
+    for (const folded of $$("details:not([open], .optional)")) {
+      folded.open = true;
+      undo.push(() => (folded.open = false));
+    }
     $$("table").forEach(fitTable);
     $$(".one-page").forEach(fitSheet);
   }

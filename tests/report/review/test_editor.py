@@ -1,5 +1,7 @@
 """The editor in a real browser, against the real command."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -145,6 +147,28 @@ def test_a_region_the_fovea_and_an_unknown_stretch_with_undo_and_redo(tabs, out,
         != before["faulty", "retina", "central", "thickness"]
     )
     assert all(np.array_equal(now, lines[name]) for name, now in stored(out).items())
+
+
+def test_a_note_is_kept_before_a_decision_and_amended_after_it(tabs, out):
+    with serving(out) as server:
+        page = tabs(server.link)
+        page.fill("#grader", "AB")
+        page.fill("#note", "ask about BM")
+        page.close()
+        page = tabs(f"{server.link}#id=faulty")
+        assert page.input_value("#note") == "ask about BM"
+        decide(page, "a", "BM is fine")
+        page = tabs(f"{server.link}#id=faulty")
+        page.fill("#note", "BM is faint")
+        page.keyboard.press("Enter")
+        settled(page)
+        assert page.inner_text("#name") == "faulty"
+        assert json.loads((out / "faulty/decision.json").read_bytes())["note"] == "BM is faint"
+        page.fill("#note", "BM is lost")
+        page.click("#reject")
+        settled(page)
+        server.stop()
+    assert [summary(out)[name] for name in ("decision", "note")] == ["rejected", "BM is lost"]
 
 
 def test_two_tabs_merge_and_a_failed_save_shows_and_is_not_lost(tabs, out, truth):

@@ -8,7 +8,7 @@ from octframe import Correction, Regions, Segmented, open_results
 from octframe.report.review.edits import Edit
 from octframe.report.review.strokes import along, brushed, snapped
 from octframe.report.review.undoing import Change
-from octframe.synthetic import generate_eye
+from octframe.synthetic import Lesion, generate_eye
 
 
 def test_a_stroke_gives_each_ascan_its_last_row():
@@ -23,6 +23,14 @@ def test_a_brush_covers_its_ellipse_and_a_closed_stroke_its_inside():
     square = np.array([[10.0, 10], [59, 10], [59, 39], [10, 39], [10, 10]])
     assert brushed(square, np.zeros(2), (100, 120)).sum() == 50 * 30
     assert brushed(square[:-1], np.zeros(2), (100, 120)).sum() == 50 + 50 + 28
+
+
+def test_the_eraser_takes_the_chosen_region_only():
+    eye = generate_eye(1, ascans=128, lesions=[Lesion("SRF"), Lesion("PED", (1500, 0))])
+    seen, everywhere = Segmented(eye.scan, eye.truth, eye.regions), [[64, 0], [64, 495]]
+    erased = Edit("erase", 0, everywhere, "PED", radii=(64, 9)).made(seen, Correction(eye.scan.shape))
+    assert set(eye.regions.present) - set(erased.apply(seen).regions.present) == {"PED"}
+    assert len(eye.regions.present) > 1
 
 
 def test_snapping_brings_a_shaky_line_onto_each_boundary():

@@ -72,6 +72,8 @@ for (const [id, property] of [["grader", "value"], ["snap", "checked"]]) {
   $(`#${id}`)[property] = JSON.parse(localStorage.getItem(`octframe-${id}`)) ?? $(`#${id}`)[property];
   $(`#${id}`).oninput = () => localStorage.setItem(`octframe-${id}`, JSON.stringify($(`#${id}`)[property]));
 }
+$("#note").oninput = () => editor.keepNote();
+$("#note").onchange = () => editor.amendNote();
 addEventListener("keydown", press);
 addEventListener("keyup", (event) => {
   if (event.key !== " " || !$("#bscan").classList.contains("panning")) return;

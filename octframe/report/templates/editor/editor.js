@@ -12,6 +12,8 @@ class Editor {
   revision = null;
   /** For each scan, the server's keys of the changes to undo and to redo. */
   histories = new Map();
+  /** The decision on the scan on show, unless it has none or that was reopened. */
+  standing = null;
 
   constructor() {
     const { viewer, tools, queue, outbox } = this;
@@ -78,7 +80,7 @@ class Editor {
     Object.assign(this, { id, reason: -1 });
     document.body.className = "";
     $("#trouble").hidden = true;
-    $("#note").value = reply.decision?.note ?? "";
+    $("#note").value = localStorage.getItem((this.draft = `octframe-note-${data.scan.fingerprint}`)) ?? reply.decision?.note ?? "";
     $("#carry").value = 0;
     this.showResults(reply);
     this.showSegmentation(reply, data.scan);
@@ -102,6 +104,7 @@ class Editor {
   showResults({ html, status, reason, findings, decision }) {
     for (const [id, content] of Object.entries(html)) $(`#${id}`).innerHTML = content;
     this.queue.change(this.id, { status, reason, findings, decision: decision?.reopened ? "reopened" : (decision?.verdict ?? "") });
+    this.standing = decision?.reopened ? null : decision;
     $("#withdraw").hidden = !decision;
     $("#reopened").hidden = !decision?.reopened;
     $("#reopened").textContent = `Reopened: the result has changed since ${decision?.grader || "a grader"} ${decision?.verdict} it.`;
@@ -151,18 +154,27 @@ class Editor {
   }
 
   /** Accept, reject, or with no verdict withdraw. The decision is about the revision that the grader sees. */
-  decide(verdict) {
+  decide(verdict, stay = false) {
     const { id } = this;
-    if (!id || this.outbox.jobs.some(({ path }) => path === "decide")) return;
+    if (!id || this.outbox.jobs.some((job) => job.path === "decide" && !job.stay)) return;
     const body = { verdict, note: $("#note").value.trim(), grader: $("#grader").value.trim(), revision: this.revision };
     if (verdict && !body.grader) {
       this.say("Type your name first. It is stored with each decision.");
       return $("#grader").focus();
     }
-    this.outbox.add({ path: "decide", query: { id }, body, prepare: () => true });
+    this.outbox.add({ path: "decide", query: { id }, body, prepare: () => true, draft: this.draft, stay });
   }
 
-  async saved({ path, query: { id }, body, trace, to, adopted }, { reply, error }) {
+  /** A note waits in the browser until its scan has a decision. */
+  keepNote() {
+    if (this.id) localStorage.setItem(this.draft, $("#note").value);
+  }
+
+  amendNote() {
+    if (this.standing && this.standing.note !== $("#note").value.trim()) this.decide(this.standing.verdict, true);
+  }
+
+  async saved({ path, query: { id }, body, trace, to, adopted, draft, stay }, { reply, error }) {
     const data = reply?.segmentation && id === this.id && (await Viewer.unpacked(reply));
     trace?.remove();
     if (error) {
@@ -172,7 +184,9 @@ class Editor {
       return error.status === 409 ? this.refresh().catch(() => {}) : undefined;
     }
     this.watchTables();
-    if (path === "decide") return this.decided(id, body.verdict);
+    if (body.verdict) localStorage.removeItem(draft);
+    if (path === "decide") return stay ? this.measure() : this.decided(id, body.verdict);
+    this.say("");
     if (adopted) this.say(`Saved an edit of ${id} that another tab had left.`);
     for (const job of this.outbox.jobs) if (job.path === "decide" && job.query.id === id) job.body.revision = reply.revision;
     if (reply.undo) this.history(id)[to ?? "undo"].push(reply.undo);
