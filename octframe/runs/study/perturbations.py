@@ -10,6 +10,7 @@ import numpy as np
 from octframe.data.boundaries import Boundaries, read_only
 from octframe.data.regions import Regions
 from octframe.data.scan import Example
+from octframe.data.wedges import white_wedges
 
 RANGES = {"noise": (0.0, 1.0), "contrast": (0.05, 10.0), "tilt": (-45.0, 45.0), "resolution": (0.05, 1.0)}
 """The least and the greatest amount of each kind."""
@@ -29,9 +30,15 @@ class Perturbation:
     def __call__(self, example: Example) -> Example:
         if self.kind == "tilt":
             return _tilted(example, self.amount)
-        image = np.stack([_IMAGES[self.kind](bscan, self.amount) for bscan in example.scan.image])
+        image = np.stack([self._changed(bscan) for bscan in example.scan.image])
         kept = read_only(image.clip(0, 1))  # a scan would brighten a dim image that is writable
         return attrs.evolve(example, scan=attrs.evolve(example.scan, image=kept))
+
+    def _changed(self, bscan: np.ndarray) -> np.ndarray:
+        """White wedges are the device's padding and no signal, so they stay as they are."""
+        wedges = white_wedges(bscan)
+        signal = np.where(wedges, bscan[~wedges].mean(), bscan) if wedges.any() > wedges.all() else bscan
+        return np.where(wedges, bscan, _IMAGES[self.kind](signal, self.amount))
 
 
 def _noise(bscan: np.ndarray, deviation: float) -> np.ndarray:
@@ -70,6 +77,11 @@ def _tilted(example: Example, degrees: float) -> Example:
         moved[:, np.arange(depth)[:, None] + shifts, np.arange(ascans)] = values
         return moved
 
+    image, rows = pixels(scan.image), np.arange(depth + shifts.max())[:, None]
+    wedges = white_wedges(scan.image)
+    for edge, added in ((0, rows < shifts), (-1, rows >= shifts + depth)):  # a wedge still reaches the edge
+        image[wedges[:, edge, None] & added] = 1
+
     def lines(boundaries: Boundaries) -> Boundaries:
         return Boundaries({name: d + shifts for name, d in boundaries.within(depth).depths.items()})
 
@@ -78,9 +90,7 @@ def _tilted(example: Example, degrees: float) -> Example:
         frame = top + int(shifts[left:right].min()), bottom + int(shifts[left:right].max()), left, right
     return attrs.evolve(
         example,
-        scan=attrs.evolve(
-            scan, image=read_only(pixels(scan.image)), device_layers=lines(scan.device_layers), frame=frame
-        ),
+        scan=attrs.evolve(scan, image=read_only(image), device_layers=lines(scan.device_layers), frame=frame),
         gradings={grader: lines(labels) for grader, labels in example.gradings.items()},
         region_gradings={
             grader: Regions({name: pixels(regions[name]) for name in regions}, regions.known)

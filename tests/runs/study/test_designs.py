@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from octframe import Boundaries, InputError, evaluate, export_nnunet, load_dataset, run_study
+from octframe import Boundaries, InputError, evaluate, export_nnunet, load_dataset, run_study, white_wedges
 from octframe.runs.study.perturbations import Perturbation
 from octframe.synthetic import generate_eye
 from runs.evaluation.doubles import eyes_with_device_layers
@@ -87,6 +87,15 @@ def test_each_perturbation_has_its_stated_size():
     assert np.diff(Perturbation("resolution", 0.5)(example).scan.image).std() < np.diff(image).std() / 2
     moved = Perturbation("tilt", 45)(example).labels["BM"] - example.labels["BM"]
     assert moved[0] == pytest.approx(np.arange(64), abs=1e-3)
+
+
+@pytest.mark.parametrize("change", [("noise", 0.1), ("contrast", 0.8), ("resolution", 0.5), ("tilt", 3)])
+def test_a_white_wedge_is_still_one_after_a_perturbation(change):
+    example = generate_eye(0, depth=256, ascans=64).example()
+    image = np.where(np.arange(256)[:, None] < 5 + np.arange(64) // 4, 1, example.scan.image).astype("f4")
+    changed = Perturbation(*change)(attrs.evolve(example, scan=attrs.evolve(example.scan, image=image)))
+    top = changed.scan.image[0, :30]
+    assert white_wedges(top)[:5].all() and top[~white_wedges(top)].max() < 0.7
 
 
 def test_nnunet_gets_the_studys_folds_and_masks_that_read_back(study, eyes, tmp_path):
