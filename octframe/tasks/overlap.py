@@ -1,15 +1,21 @@
 """Telling whether a model has learned from the subjects that it is to be tested on."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from hashlib import blake2b
 
 import attrs
 import numpy as np
 
+from octframe.api.registry import registry
 from octframe.data.scan import Example
 from octframe.pipeline.model import Model
+from octframe.pipeline.modelfile import load_model
 
-ADVICE = "if they are other people with the same names, name each data set in a column 'dataset'"
+ADVICE = (
+    "subjects are known by the content of a B-scan or by their name, so if only the names are the same, name "
+    "each data set in a column 'dataset'"
+)
 
 
 def bscan_digests(example: Example) -> set[str]:
@@ -45,13 +51,20 @@ def trained_subjects(model: Model, tested: Sequence[Identity]) -> list[str]:
     return shared_subjects([*learned, *map(Identity, unnamed)], tested, model.scans)
 
 
+@cache
+def _public_datasets() -> frozenset[str]:
+    """Those of the bundled models. A user's own subjects often have the same plain names."""
+    return frozenset(name.casefold() for model in registry().models for name in load_model(model).datasets)
+
+
 def shared_subjects(
     learned: Sequence[Identity], tested: Sequence[Identity], bscans: Iterable[str] = ()
 ) -> list[str]:
     """The subjects among `tested` that are also among `learned`. `bscans` are further digests of those.
 
-    A subject counts if one of its B-scans is known, or its name within the same data set. Where a learned
-    subject's data set has no name, or the tested data set holds a known B-scan, the name alone counts.
+    A subject counts if one of its B-scans is known, or its name within the same data set. Where either data
+    set has no name, or the tested one holds a known B-scan, the name alone counts. But an unnamed data set
+    is not taken for a public one that a bundled model learned from.
     """
     known = set(bscans).union(*(one.bscans for one in learned))
     copies = {one for one in tested if known & one.bscans}
@@ -63,6 +76,8 @@ def shared_subjects(
         name = one.subject.casefold()
         if one.dataset in copied:
             return one in copies or name in names
+        if not one.dataset and name in names:
+            return any(name == other and dataset not in _public_datasets() for dataset, other in pairs)
         return (one.dataset.casefold(), name) in pairs or ("", name) in pairs
 
     return sorted({one.subject for one in tested if is_shared(one)})

@@ -52,7 +52,7 @@ class Pool:
 
     @property
     def boundaries(self) -> list[str]:
-        return self.parts("answered")
+        return self.parts("capped_mae_px")
 
     @property
     def layers(self) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from octframe.runs.provenance import is_system_file
 
 _SUFFIX = re.compile(r"(\.[a-z]\w{0,4})?(\.gz)?$", re.IGNORECASE)
 _ENDING = re.compile(r"[ _.-](surfaces.*|masks?|pred(iction)?s?|seg(mentation)?|labels?|boundaries|regions)$")
+_DEEPEST = 3  # levels of subfolders
 _RESULTS = ("boundaries.npz", "regions.npz")
 """What `octframe segment` writes into a scan's folder."""
 
@@ -71,24 +72,51 @@ class Predictions:
 def find_predictions(folder: Path, examples: Examples, legend: Path | None = None) -> Predictions:
     """Match a folder's files to scans by the scan's id, or else by its stem, in any letter case.
 
-    A stem that several scans share matches none. nnU-Net's `fold_*/validation` folders are searched too.
+    Scans that share a stem are told apart by their folders. nnU-Net's `fold_*/validation` folders are
+    searched too.
     """
     sources = examples.sources
-    stems = {id: stem_of(source.path) for id, source in sources.items()}
-    uses = Counter(stems.values())
-    owners = {stem: id for id, stem in stems.items() if uses[stem] == 1}
+    aliases = [(alias, id) for id, source in sources.items() for alias in _aliases(source.path)]
+    uses = Counter(alias for alias, _ in aliases)
+    owners = {alias: id for alias, id in aliases if uses[alias] == 1}
     owners |= {_folded(id): id for id in examples.all_ids}
     files, by_fold = defaultdict[str, list[Path]](list), list(folder.glob("fold_[0-9]*/validation/*"))
     if by_fold and not legend and (folder / "dataset.json").is_file():
         legend = folder / "dataset.json"
-    for path in sorted([*folder.iterdir(), *by_fold]):
-        name = stem_of(path)
-        id = owners.get(name) or owners.get(_ENDING.sub("", name))
-        if id and not is_system_file(path.name):
-            results = [path / name for name in _RESULTS if (path / name).is_file()]
-            files[id] += results or [path]
+
+    def search(paths: Iterable[Path], within: tuple[str, ...]) -> None:
+        for path in sorted(path for path in paths if not is_system_file(path.name)):
+            names = ("/".join((*within, name)) for name in (stem_of(path), _ENDING.sub("", stem_of(path))))
+            if id := next(filter(None, map(owners.get, names)), None):
+                results = [path / name for name in _RESULTS if (path / name).is_file()]
+                files[id] += results or [path]
+            elif path.is_dir() and len(within) < _DEEPEST:
+                search(path.iterdir(), (*within, _folded(path.name)))
+
+    search([*folder.iterdir(), *by_fold], ())
+    for id, path in _named_by_folder(folder, sources, set(files)):
+        files[id].append(path)
     kept = {id: _label_files(paths, sources.get(id)) for id, paths in files.items()}
     return Predictions({id: paths for id, paths in kept.items() if paths}, sources, legend)
+
+
+def _aliases(scan: Path) -> set[str]:
+    """What a prediction of `p1/scan.vol` may be called: `scan`, `p1/scan`, `p1_scan` or `scan_p1`."""
+    stem, folders = stem_of(scan), [_folded(name) for name in scan.absolute().parent.parts[-_DEEPEST:]]
+    mirrored = ("/".join((*folders[first:], stem)) for first in range(len(folders)))
+    return {stem, *mirrored, f"{folders[-1]}_{stem}", f"{stem}_{folders[-1]}"}
+
+
+def _named_by_folder(
+    folder: Path, sources: Mapping[str, ScanSource], matched: set[str]
+) -> Iterator[tuple[str, Path]]:
+    """A scan that is alone in its folder, as in RETOUCH, also owns the file with that folder's name."""
+    homes = {id: _folded(source.path.absolute().parent.name) for id, source in sources.items()}
+    uses = Counter(homes.values())
+    owners = {home: id for id, home in homes.items() if uses[home] == 1 and id not in matched}
+    for path in sorted(folder.iterdir()):
+        if path.is_file() and (id := owners.get(_ENDING.sub("", stem_of(path)))):
+            yield id, path
 
 
 def stem_of(path: Path) -> str:

@@ -19,7 +19,7 @@ from octframe.runs.evaluation.comparison import Comparison, MethodResult, rank, 
 from octframe.runs.evaluation.examples import Examples, load_examples
 from octframe.runs.evaluation.judging import check_some_succeeded, judge, judge_texture, survey
 from octframe.runs.evaluation.methods import Method, Predictor, load_method, model_predictor, with_own_names
-from octframe.runs.evaluation.metrics import definitions, load_metrics
+from octframe.runs.evaluation.metrics import definitions, load_metrics, split_name
 from octframe.runs.evaluation.output import FILES, write_evaluation
 from octframe.runs.evaluation.report import REPORT
 from octframe.runs.evaluation.results import Evaluation
@@ -115,7 +115,12 @@ def compare_methods(
         ]
         comparison = rank(results, definitions(plugins), rank_by, baseline)
         if rank_by and comparison.metric != rank_by:
-            raise InputError(f"{examples.name}: no method has a value of '{rank_by}' there; rank by another")
+            had = dict.fromkeys(name for method in comparison.ranked for name in method.metrics)
+            alike = [name for name in had if split_name(rank_by)[0] in name] or [comparison.metric]
+            raise InputError(
+                f"{examples.name}: no method has a value of '{rank_by}' there; rank by another, such as "
+                + ", ".join(alike[:6])
+            )
         if out is not None:
             with output.replacing(last=REPORT) as staged:
                 write_evaluation(staged, comparison, predictors, examples)

@@ -128,7 +128,7 @@ def unread(others: Sequence[ScanScore]) -> Sums:
     sums = {}
     for name, (_, count) in usual.items():
         metric, part = split_name(name)
-        if metric in (*costs, "sensitivity"):
+        if metric in (*costs, "sensitivity", "specificity"):
             area = usual.get(f"_labelled_area:{part}") if metric == "dice" else None
             missed = round((area[0] if area else count) / len(others))
             sums[name] = costs.get(metric, 0) * missed, missed
@@ -144,7 +144,8 @@ def completed(segmented: Segmented, targets: Targets) -> Segmented:
         Boundaries({name: segmented.boundaries.depths.get(name, unknown) for name in targets.boundaries}),
         Regions(
             {name: regions.masks.get(name, empty) for name in targets.regions},
-            regions.only(targets.regions).known,
+            dict(regions.only(targets.regions).known)
+            | {name: empty[:, 0] for name in targets.regions if name not in regions},
         ),
     )
 

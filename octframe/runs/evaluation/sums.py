@@ -55,21 +55,26 @@ def layer_sums(found: Segmented, truth: Segmented, upper: str, lower: str) -> Su
 
 
 def region_sums(found: Segmented, truth: Segmented, name: str) -> Sums:
-    """Overlap, detection and area of a region, in the A-scans where it is labelled."""
+    """Overlap, detection and area of a region, in the A-scans where it is labelled.
+
+    A B-scan without an answer is never right, and has no area to compare.
+    """
     known = truth.regions.known_at(name)
     bscans = known.any(axis=1)
     answer, labels = ((one.regions[name] & known[:, None])[bscans] for one in (found, truth))
     area, labelled, common = (np.count_nonzero(m, axis=(1, 2)) for m in (answer, labels, answer & labels))
     present, spacing = labelled > 0, _spacing(truth.scan)
+    answered = np.count_nonzero(found.regions.known_at(name)[bscans], axis=1) > 0
     pixel_mm2 = spacing[0] * spacing[1] / 1e6 if spacing else np.nan
     return {
         "dice": (2 * common.sum(), area.sum() + labelled.sum()),
         "bscan_dice": _summed(2 * common[present] / (area + labelled)[present]),
         "sensitivity": _summed(area[present] > 0),
-        "specificity": _summed(area[~present] == 0),
+        "specificity": _summed(((area == 0) & answered)[~present]),
+        "answered": _summed(answered),
         "_labelled_area": _summed(labelled),
-        **_sizes("area", "px", area, labelled),
-        **_sizes("area", "mm2", area * pixel_mm2, labelled * pixel_mm2),
+        **_sizes("area", "px", area[answered], labelled[answered]),
+        **_sizes("area", "mm2", area[answered] * pixel_mm2, labelled[answered] * pixel_mm2),
         **_hausdorff(between_regions(answer, labels), spacing and between_regions(answer, labels, spacing)),
     }
 

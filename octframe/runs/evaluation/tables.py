@@ -14,10 +14,18 @@ AGREEMENT = ("Scans", "Unit", "Bias", "Lower limit", "Upper limit", "ICC")
 AGREEMENT_NOTE = (
     "Method minus labels, with 95% limits of agreement. ICC(2,1): single measures, absolute agreement."
 )
-REGION_METRICS = ("dice", "bscan_dice", "sensitivity", "specificity", "area_error_px", "area_error_mm2")
+REGION_METRICS = (
+    "dice",
+    "bscan_dice",
+    "sensitivity",
+    "specificity",
+    "answered",
+    "area_error_px",
+    "area_error_mm2",
+)
 REGION_NOTE = (
     "Dice is pooled over all pixels, and Dice per B-scan is the mean where the region is labelled. "
-    "Sensitivity and specificity count B-scans, and the area error is per B-scan."
+    "Sensitivity and specificity count B-scans, and the area error is per answered B-scan."
 )
 OVERVIEW = ("mae_px", "mae_um", "dice", "answered", "region_dice", "accuracy")
 

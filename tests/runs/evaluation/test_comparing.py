@@ -155,6 +155,31 @@ def test_regions_are_scored_by_overlap_detection_and_area(tmp_path):
     assert (fluid["sensitivity"], fluid["area_bias_px"]) == pytest.approx((1, (found - labelled) / 2))
 
 
+def test_a_missing_prediction_of_a_region_is_no_right_answer(tmp_path):
+    dataset = write_dataset(tmp_path, 4, lesions="csr", ascans=96)
+    (tmp_path / "one").mkdir()
+    example = next(iter(load_dataset(dataset)))
+    np.savez(tmp_path / "one" / f"{example.id}.npz", **example.regions.masks)
+    metrics = compare_methods([tmp_path / "one"], dataset)["one"].metrics
+    assert [metrics[name] for name in ("specificity:IRF", "sensitivity:SRF", "answered:IRF")] == [0.25] * 3
+    with pytest.raises(InputError, match=r"such as .*dice:SRF"):
+        compare_methods([tmp_path / "one"], dataset, rank_by="dice")
+
+
+@pytest.mark.parametrize("form", ["p{}/scan", "visit/p{}/scan_pred", "p{}", "scan_p{}", "P{}_scan"])
+def test_scans_of_one_name_are_matched_by_their_folders(dataset, tmp_path, form):
+    rows = ["scan,labels,subject"]
+    for k, example in enumerate(load_dataset(dataset)):
+        for path in (tmp_path / f"visit/p{k}/labels.npz", tmp_path / f"mine/{form.format(k)}.npz"):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            np.savez(path, **example.labels.depths)
+        np.save(tmp_path / f"visit/p{k}/scan.npy", example.scan.image)
+        rows.append(f"visit/p{k}/scan.npy,visit/p{k}/labels.npz,s{k}")
+    (tmp_path / "d.csv").write_text("\n".join(rows))
+    overall = evaluate(tmp_path / "mine", tmp_path / "d.csv").overall
+    assert (overall.answered, overall.mae_px) == (1, 0)
+
+
 @attrs.frozen
 class Deepest:
     """The greatest error of BM."""
