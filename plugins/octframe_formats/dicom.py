@@ -116,7 +116,7 @@ def _scan(data: Any, frames: list[Frame], lines: list[Frame], volumes: dict[Path
         device=device,
         circles=circles,
         fundus=_fundus(frames, layout, pixel_um),
-        warnings=[*warnings, *_gaps(frames, layout)],
+        warnings=[*warnings, *_gaps(frames, layout), *_repeats(layout)],
     )
 
 
@@ -184,6 +184,18 @@ def _gaps(frames: Sequence[Frame], layout: Layout) -> list[str]:
     if layout.positions is None:
         raise InputError(f"{frames[0].path}: a B-scan of its series is missing between {names}; add it")
     return [f"a B-scan of the series is missing between {names}"]
+
+
+def _repeats(layout: Layout) -> list[str]:
+    """Frames that would be a raster, if each had a place of its own."""
+    if layout.pattern != "line" or layout.positions is None:
+        return []
+    places = layout.positions.reshape(-1, 4).round(1)
+    _, firsts = np.unique(places, axis=0, return_index=True)
+    if not 2 < len(firsts) < len(places):
+        return []
+    again = min(set(range(len(places))) - set(firsts.tolist()))
+    return [f"B-scan {again} lies at the same place as another, so they make no raster; remove the repeats"]
 
 
 def _fundus(frames: Sequence[Frame], layout: Layout, pixel_um: float | None) -> Fundus | None:

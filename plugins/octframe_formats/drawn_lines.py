@@ -13,8 +13,10 @@ _REACH = 3  # rows to those pixels
 
 
 def coloured_marks(page: np.ndarray) -> Mask:
-    """The coloured pixels of a grey picture."""
-    return chroma(page) > _LEAST_CHROMA
+    """The coloured pixels of a grey picture, which may have a tint."""
+    colour, sample = chroma(page), page[::3, ::3].max(axis=2)
+    tint = np.median(colour[::3, ::3][sample >= np.percentile(sample, 70)])
+    return colour > _LEAST_CHROMA + tint
 
 
 def grey_lines(page: np.ndarray) -> Mask:

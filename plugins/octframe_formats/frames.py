@@ -11,6 +11,7 @@ Frame = tuple[int, int, int, int]
 
 _PANELS = (496, 768)  # the sides of Heidelberg's square fundus panel
 _STRIP = 100  # the height of the text under it
+_WIDTHS = (384, 512, 768, 1024, 1536)  # of its B-scans
 _NARROWEST = 256  # of a B-scan
 _BLOCK = 16
 _BLANK = 0.08  # how far JPEG moves a pixel of a plain background
@@ -20,6 +21,42 @@ def find_frame(picture: Floats) -> Frame | None:
     """The B-scan in a `(row, column)` picture from 0 to 1. None if it is the whole picture."""
     if frame := heidelberg_frame(picture):
         return frame
+    if border := _even_border(picture) or _plain_border(picture):
+        top, bottom, left, right = border
+        part = picture[top:bottom, left:right]
+        inner = heidelberg_frame(part) or _beside_text(part)
+        return (top + inner[0], top + inner[1], left + inner[2], left + inner[3]) if inner else border
+    return _beside_text(picture)
+
+
+def _even_border(picture: Floats) -> Frame | None:
+    """A Heidelberg export in one of its own sizes, within a border of any colour and of one width."""
+    height, width = picture.shape
+    for side in _PANELS:
+        margin, odd = divmod(height - side - _STRIP, 2)
+        if margin > 0 and not odd and width - 2 * margin - side in _WIDTHS:
+            inner = picture[margin:-margin, margin:-margin]
+            return (margin, height - margin, margin, width - margin) if heidelberg_frame(inner) else None
+    return None
+
+
+def _plain_border(picture: Floats) -> Frame | None:
+    """What a plain border on all four sides encloses, as around a screenshot or on a slide."""
+    if (colour := picture[0, 0]) < _BLANK / 2:  # black is also the background of a B-scan
+        return None
+    differs = np.abs(picture - colour) > min(2 * _BLANK, colour / 2)
+    rows, columns = (np.flatnonzero(differs.mean(axis=axis) > 0.4) for axis in (1, 0))
+    if not (rows.size and columns.size):
+        return None
+    top, bottom, left, right = int(rows[0]), int(rows[-1]) + 1, int(columns[0]), int(columns[-1]) + 1
+    sides = differs[:top], differs[bottom:], differs[:, :left], differs[:, right:]
+    inner = differs[top:bottom, left:right]
+    plain = all(side.size and side.mean() < 0.25 for side in sides)
+    sharp = min(edge.mean() for edge in (inner[0], inner[-1], inner[:, 0], inner[:, -1])) > 0.5
+    return (top, bottom, left, right) if plain and sharp else None
+
+
+def _beside_text(picture: Floats) -> Frame | None:
     height, width = picture.shape
     top, bottom = _text_rows(picture[::-1]), height - _text_rows(picture)
     if bottom == height:

@@ -120,6 +120,11 @@ def test_frames_in_any_order_make_a_raster(tmp_path, volume):
     assert (scan.bscan_um, scan.positions) == (47, None)
 
 
+def test_a_repeated_frame_is_named_as_the_reason_for_no_raster(tmp_path, volume):
+    scan = read_scan(dicom(tmp_path / "v.dcm", volume[[*ORDER, 3]], rows([*ORDER, 3])))
+    assert "B-scan 4 lies at the same place as another" in scan.warnings[0]
+
+
 @pytest.mark.parametrize("located", [True, False])
 def test_files_of_one_frame_are_joined_by_their_series(tmp_path, volume, located):
     for name, b in enumerate(ORDER):

@@ -51,7 +51,7 @@ def test_a_rainbow_gives_back_the_grey_values(saved, bscan, name):
     assert not scan.warnings
 
 
-@pytest.mark.parametrize("name", ["hot", "viridis", "copper"])
+@pytest.mark.parametrize("name", ["hot", "viridis", "copper", "bone"])
 def test_a_scale_that_only_grows_lighter_is_segmented_right(saved, eye, bscan, name):
     scan = saved(coloured(bscan, name))
     assert error_px(scan, eye) < 1 and not scan.warnings
@@ -140,6 +140,17 @@ def test_only_the_bscan_of_a_real_export_is_kept(data, saved, scale, suffix):
     side = round(496 * scale)
     assert scan.frame == (0, side, side, scan.shape[2])
     assert not scan.image[0, side:].any() and not scan.image[0, :, :side].any() and not scan.warnings
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+@pytest.mark.parametrize(
+    ("colour", "border"), [("gray", (2, 2, 2, 2)), ("black", (30, 30, 30, 30)), ("white", (5, 40, 9, 20))]
+)
+def test_a_border_around_an_export_hides_no_name(data, saved, colour, border, suffix):
+    picture = named(np.array(Image.open(data / "formats/heyex_export.png").convert("RGB")), 510)
+    scan, (left, top, *_) = saved(ImageOps.expand(picture, border, colour), f"b.{suffix}"), border
+    assert scan.frame == (top, top + 496, left + 496, left + 1264)
+    assert not scan.image[0, top + 496 :].any() and not scan.warnings
 
 
 @pytest.mark.parametrize(("above", "below", "row"), [(0, 100, 520), (0, 40, 505), (60, 0, 20)])
