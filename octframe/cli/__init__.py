@@ -1,11 +1,10 @@
-"""The `octframe` command. Its modules import only typer until a command runs, so that help is instant."""
+"""The `octframe` command. Its modules import only click until a command runs, so that help is instant."""
 
 import gc
 import sys
 from importlib import import_module
-from typing import Annotated
 
-import typer
+import click
 
 import octframe
 from octframe.base.errors import OctframeError
@@ -16,26 +15,26 @@ COMMANDS = (
     *("export-nnunet", "inspect", "stages", "check", "new-plugin"),
 )
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except KeyboardInterrupt:  # click would exit with 1, which says that some scans failed
+            sys.exit(130)
 
 
-def _version(asked: bool) -> None:
-    if asked:
-        say(f"octframe {octframe.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
-) -> None:
+@click.group(cls=_Commands)
+@click.version_option(octframe.__version__, message="octframe %(version)s", help="Print the version.")
+def app() -> None:
     """Segment and measure retinal OCT scans, and compare methods. For research, not diagnosis."""
 
 
 for _name in COMMANDS:
-    app.command(_name)(import_module(f"octframe.cli.{_name.replace('-', '_')}").command)
+    app.add_command(import_module(f"octframe.cli.{_name.replace('-', '_')}").command, _name)
 
 
 def main() -> None:

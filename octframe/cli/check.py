@@ -2,29 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from octframe.base.errors import InputError, ModelError, PipelineError, StageError, suggest
 from octframe.cli.console import say
 
 
-def command(
-    pipeline: Annotated[
-        str | None, typer.Argument(help="A pipeline, study or settings file, or a bundled name.")
-    ] = None,
-    schema: Annotated[
-        bool, typer.Option("--schema", help="Print a JSON Schema of pipelines and settings, for editors.")
-    ] = False,
-) -> None:
+@click.command()
+@click.argument("pipeline", required=False, help="A pipeline, study or settings file, or a bundled name.")
+@click.option("--schema", is_flag=True, help="Print a JSON Schema of pipelines and settings, for editors.")
+def command(pipeline: str | None, schema: bool) -> None:
     """Validate a pipeline or settings and print them with defaults, or a study and list its variants."""
     import json
 
     from octframe.authoring.schema import pipeline_schema
 
     if schema == (pipeline is not None):
-        raise typer.BadParameter("give either a pipeline or --schema")
+        raise click.UsageError("give either a pipeline or --schema")
     if pipeline is None:
         say(json.dumps(pipeline_schema(), indent=1, default=repr))
     else:

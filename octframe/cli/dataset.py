@@ -1,20 +1,18 @@
 """`octframe dataset`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from octframe.cli.console import progress_bars, say
+from octframe.cli.console import PATH, progress_bars, say
 
 
-def command(
-    results: Annotated[Path, typer.Argument(metavar="OUT", help="The output folder of octframe segment.")],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="FOLDER", help="Where to write the data set.")],
-    subject_per_scan: Annotated[
-        bool, typer.Option("--subject-per-scan", help="Each scan without a subject is of another person.")
-    ] = False,
-) -> None:
+@click.command()
+@click.argument("results", type=PATH, metavar="OUT", help="The output folder of octframe segment.")
+@click.option("--out", "-o", type=PATH, required=True, metavar="FOLDER", help="Where to write the data set.")
+@click.option("--subject-per-scan", is_flag=True, help="Each scan without a subject is of another person.")
+def command(results: Path, out: Path, subject_per_scan: bool) -> None:
     """Make a data set of the accepted and corrected scans, for train or evaluate."""
     from octframe.runs.reviewing import make_dataset
 
@@ -26,4 +24,4 @@ def command(
     if made.drawn_table:
         say(f"{made.drawn_table}: for evaluation, only what a person drew. Scans: {made.drawn_scans}")
     if made.failed:
-        raise typer.Exit(1)
+        sys.exit(1)

@@ -1,19 +1,24 @@
 """`octframe demo`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from octframe.cli.console import progress_bars, say
+from octframe.cli.console import PATH, progress_bars, say
 from octframe.cli.segment import tell
 
 
-def command(
-    out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the results.")
-    ] = Path("octframe-demo"),
-) -> None:
+@click.command()
+@click.option(
+    "--out",
+    "-o",
+    type=PATH,
+    default=Path("octframe-demo"),
+    show_default=True,
+    metavar="OUT",
+    help="The folder for the results.",
+)
+def command(out: Path) -> None:
     """Segment, measure and report a generated eye. It needs no data."""
     from octframe.runs.cohort.demo import run_demo
 

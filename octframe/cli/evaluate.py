@@ -1,11 +1,11 @@
 """`octframe evaluate`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from octframe.cli.console import Jobs, progress_bars, say
+from octframe.cli.console import PATH, jobs_option, progress_bars, say
 
 _METHODS = (
     "A model file or bundled name, a pipeline that needs no training, 'device' for the layers in the scans' "
@@ -13,27 +13,35 @@ _METHODS = (
 )
 
 
+@click.command()
+@click.argument("methods", nargs=-1, required=True, metavar="METHOD...", help=_METHODS)
+@click.argument("dataset", type=PATH, help="A CSV of labelled scans.")
+@click.option("--out", "-o", type=PATH, required=True, metavar="OUT", help="The folder for the results.")
+@click.option("--allow-trained", is_flag=True, help="Accept subjects that a model was trained on.")
+@click.option("--legend", type=PATH, metavar="FILE", help="Explains predicted masks, in place of legend.csv.")
+@click.option(
+    "--metric", "metrics", multiple=True, metavar="NAME", help="A metric from a plugin. Repeatable."
+)
+@click.option(
+    "--rank-by", default="", metavar="METRIC", help="Ranks the methods, in place of the capped error."
+)
+@click.option(
+    "--baseline",
+    default="",
+    metavar="NAME",
+    help="The method to set the others against. The default is the best.",
+)
+@jobs_option
 def command(
-    methods: Annotated[list[str], typer.Argument(metavar="METHOD...", help=_METHODS)],
-    dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="A CSV of labelled scans.")],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the results.")],
-    allow_trained: Annotated[
-        bool, typer.Option("--allow-trained", help="Accept subjects that a model was trained on.")
-    ] = False,
-    legend: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Explains predicted masks, in place of legend.csv.")
-    ] = None,
-    metrics: Annotated[
-        list[str] | None, typer.Option("--metric", metavar="NAME", help="A metric from a plugin. Repeatable.")
-    ] = None,
-    rank_by: Annotated[
-        str, typer.Option(metavar="METRIC", help="Ranks the methods, in place of the capped error.")
-    ] = "",
-    baseline: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="The method to set the others against. The default is the best."),
-    ] = "",
-    jobs: Jobs = None,
+    methods: tuple[str, ...],
+    dataset: Path,
+    out: Path,
+    allow_trained: bool,
+    legend: Path | None,
+    metrics: tuple[str, ...],
+    rank_by: str,
+    baseline: str,
+    jobs: int | None,
 ) -> None:
     """Score one or more methods against the labels of a data set, and compare them."""
     from octframe.base.threads import limit_threads
@@ -48,7 +56,7 @@ def command(
             out,
             allow_trained=allow_trained,
             legend=legend,
-            metrics=metrics or (),
+            metrics=metrics,
             rank_by=rank_by,
             baseline=baseline,
             progress=progress,
@@ -64,4 +72,4 @@ def command(
     for line in (failed := failures(result)):
         say(f"failed, and counted as missed: {line}", error=True)
     if failed:
-        raise typer.Exit(1)
+        sys.exit(1)

@@ -1,28 +1,29 @@
 """`octframe export`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from octframe.cli.console import progress_bars, say
+from octframe.cli.console import PATH, progress_bars, say
 
 
-def command(
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="The output folder of octframe segment.")],
-    ids: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="The scans to export. The default is all.")
-    ] = None,
-    forms: Annotated[
-        list[str] | None,
-        typer.Option("--as", metavar="csv|png|nifti|dicom", help="The form, csv by default. Repeatable."),
-    ] = None,
-) -> None:
+@click.command()
+@click.argument("out", type=PATH, help="The output folder of octframe segment.")
+@click.argument("ids", nargs=-1, metavar="[ID]...", help="The scans to export. The default is all.")
+@click.option(
+    "--as",
+    "forms",
+    multiple=True,
+    metavar="csv|png|nifti|dicom",
+    help="The form, csv by default. Repeatable.",
+)
+def command(out: Path, ids: tuple[str, ...], forms: tuple[str, ...]) -> None:
     """Write boundaries as CSV or DICOM, or layers and regions as masks, to view or correct."""
     from octframe.runs.cohort.export import export_results
 
     with progress_bars() as progress:
-        exported = export_results(out, *(ids or ()), forms=forms or "csv", progress=progress)
+        exported = export_results(out, *ids, forms=forms or "csv", progress=progress)
     for path in exported.kept:
         say(f"kept, since it has been edited: {path}")
     for failure in exported.failed:
@@ -35,4 +36,4 @@ def command(
         )
         say("To correct a scan, edit its table or mask there, and run octframe segment again.")
     if exported.failed:
-        raise typer.Exit(1)
+        sys.exit(1)

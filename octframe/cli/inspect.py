@@ -1,10 +1,11 @@
 """`octframe inspect`: what scans, folders, data sets and models hold."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from octframe.base.errors import OctframeError, counted
 from octframe.cli.console import say
@@ -16,12 +17,12 @@ if TYPE_CHECKING:
 _MOST_SHOWN = 10
 
 
-def command(
-    paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Scans, folders, data set CSVs, or models.")
-    ],
-    stack: Annotated[bool, typer.Option("--stack", help="A folder of pictures is one volume.")] = False,
-) -> None:
+@click.command()
+@click.argument(
+    "paths", nargs=-1, required=True, metavar="PATH...", help="Scans, folders, data set CSVs, or models."
+)
+@click.option("--stack", is_flag=True, help="A folder of pictures is one volume.")
+def command(paths: tuple[str, ...], stack: bool) -> None:
     """Show what a scan, folder, data set or model holds. Every scan is read, so a bad one shows."""
     from octframe.io.dataset import find_scans
 
@@ -45,7 +46,7 @@ def command(
         say(f"{counted(len(skipped), 'other file')}, not read as scans:")
         for file in _first(skipped):
             say(f"  {file}")
-    raise typer.Exit(1 if failed else 0)
+    sys.exit(1 if failed else 0)
 
 
 def _first(names: Sequence[str]) -> list[str]:

@@ -1,29 +1,31 @@
 """`octframe maps`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from octframe.base.errors import OctframeError
-from octframe.cli.console import say
+from octframe.cli.console import PATH, say
 
 if TYPE_CHECKING:
     import numpy as np
     from PIL.Image import Image
 
 
+@click.command()
+@click.argument("scan", type=PATH, help="A scan file, or a folder of B-scans.")
+@click.option(
+    "--out", "-o", type=PATH, required=True, metavar="OUT", help="The folder for maps.npz and maps.png."
+)
+@click.option(
+    "--model", default="retina", show_default=True, metavar="NAME|FILE", help="A bundled model or a file."
+)
+@click.option("--bscan", type=int, metavar="N", help="The B-scan, from 0. The default is the middle one.")
+@click.option("--axial-um", type=float, metavar="U", help="Micrometres per row.")
+@click.option("--lateral-um", type=float, metavar="U", help="Micrometres per A-scan.")
 def command(
-    scan: Annotated[Path, typer.Argument(metavar="SCAN", help="A scan file, or a folder of B-scans.")],
-    out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for maps.npz and maps.png.")
-    ],
-    model: Annotated[str, typer.Option(metavar="NAME|FILE", help="A bundled model or a file.")] = "retina",
-    bscan: Annotated[
-        int | None, typer.Option(metavar="N", help="The B-scan, from 0. The default is the middle one.")
-    ] = None,
-    axial_um: Annotated[float | None, typer.Option(metavar="U", help="Micrometres per row.")] = None,
-    lateral_um: Annotated[float | None, typer.Option(metavar="U", help="Micrometres per A-scan.")] = None,
+    scan: Path, out: Path, model: str, bscan: int | None, axial_um: float | None, lateral_um: float | None
 ) -> None:
     """Save a classifier's probability maps of one B-scan, as arrays and as a picture."""
     import numpy as np

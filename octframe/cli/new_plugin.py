@@ -2,25 +2,23 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from octframe.cli.console import say
+from octframe.cli.console import PATH, say
 
 
-def command(
-    name: Annotated[Path, typer.Argument(help="Names the folder to write, and what is in it.")],
-    kind: Annotated[
-        str,
-        typer.Option(
-            "--kind",
-            metavar="KIND",
-            help="preprocessor, feature-extractor, texture-descriptor, selector, classifier, "
-            "boundary-refiner, measurement, quality-check or metric.",
-        ),
-    ] = "feature-extractor",
-) -> None:
+@click.command()
+@click.argument("name", type=PATH, help="Names the folder to write, and what is in it.")
+@click.option(
+    "--kind",
+    default="feature-extractor",
+    show_default=True,
+    metavar="KIND",
+    help="preprocessor, feature-extractor, texture-descriptor, selector, classifier, "
+    "boundary-refiner, measurement, quality-check or metric.",
+)
+def command(name: Path, kind: str) -> None:
     """Write a plugin package with a working stage, measurement, quality check or metric, and tests."""
     from octframe.authoring.scaffold import new_plugin
 

@@ -3,20 +3,19 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from octframe.cli.console import say
+from octframe.cli.console import PATH, say
 
 
-def command(
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="The output folder of octframe segment.")],
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, metavar="N", help="The port. The default is a free one.")
-    ] = None,
-    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the link.")] = False,
-) -> None:
+@click.command()
+@click.argument("out", type=PATH, help="The output folder of octframe segment.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", help="The port. The default is a free one."
+)
+@click.option("--no-browser", is_flag=True, help="Only print the link.")
+def command(out: Path, port: int | None, no_browser: bool) -> None:
     """Look at the results in the browser, correct them, and accept or reject each scan."""
     import threading
     import webbrowser

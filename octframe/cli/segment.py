@@ -1,11 +1,12 @@
 """`octframe segment`."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from octframe.cli.console import Jobs, progress_bars, say
+from octframe.cli.console import PATH, jobs_option, progress_bars, say
 
 if TYPE_CHECKING:
     from octframe.api.analysis import Measurer
@@ -15,71 +16,78 @@ _MOST_NAMED = 20
 
 
 def _spacing(name: str, between: str) -> Any:
-    return typer.Option(
-        f"--{name}-um", metavar="U", help=f"Micrometres between {between}, if a file has none."
+    return click.option(
+        f"--{name}-um", type=float, metavar="U", help=f"Micrometres between {between}, if a file has none."
     )
 
 
+@click.command()
+@click.argument(
+    "inputs",
+    type=PATH,
+    nargs=-1,
+    required=True,
+    metavar="INPUT...",
+    help="Scan files, folders of them, or data set CSVs.",
+)
+@click.option("--out", "-o", type=PATH, required=True, metavar="OUT", help="The folder for the results.")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="NAME|FILE",
+    help="retina (the default), choroid, a model file, device (the file's own layers) or labels "
+    "(the data set's). Repeat it to combine them.",
+)
+@click.option("--stack", is_flag=True, help="A folder of pictures is one volume.")
+@click.option("--no-report", is_flag=True, help="Skip the pages and pictures.")
+@jobs_option
+@_spacing("axial", "rows")
+@_spacing("lateral", "A-scans")
+@_spacing("bscan", "B-scans")
+@click.option("--eye", metavar="OD|OS", help="The eye, if a file has none.")
+@click.option(
+    "--circle", metavar="ORDER", help="The pictures are circles around the disc, in an order such as TSNIT."
+)
+@click.option("--diameter-um", type=float, metavar="U", help="The diameter of those circles.")
+@click.option("--settings", type=PATH, metavar="FILE", help="A YAML file of measurements and quality checks.")
+@click.option(
+    "--group",
+    "groups",
+    multiple=True,
+    metavar="COLUMN",
+    help="Summarise by this column of the data set. Repeatable.",
+)
+@click.option("--keep-doubtful", is_flag=True, help="Put the values to review in wide.csv too.")
+@click.option(
+    "--texture", multiple=True, metavar="DESCRIPTOR", help="Describe the choroid's texture. Repeatable."
+)
+@click.option(
+    "--cvi",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="A setting of the vascularity index, as in width_um=3000.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 def command(
-    inputs: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="Scan files, folders of them, or data set CSVs.")
-    ],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the results.")],
-    models: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--model",
-            metavar="NAME|FILE",
-            help="retina (the default), choroid, a model file, device (the file's own layers) or labels "
-            "(the data set's). Repeat it to combine them.",
-        ),
-    ] = None,
-    stack: Annotated[bool, typer.Option("--stack", help="A folder of pictures is one volume.")] = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Skip the pages and pictures.")] = False,
-    jobs: Jobs = None,
-    axial_um: Annotated[float | None, _spacing("axial", "rows")] = None,
-    lateral_um: Annotated[float | None, _spacing("lateral", "A-scans")] = None,
-    bscan_um: Annotated[float | None, _spacing("bscan", "B-scans")] = None,
-    eye: Annotated[
-        str | None, typer.Option("--eye", metavar="OD|OS", help="The eye, if a file has none.")
-    ] = None,
-    circle: Annotated[
-        str | None,
-        typer.Option(
-            "--circle",
-            metavar="ORDER",
-            help="The pictures are circles around the disc, in an order such as TSNIT.",
-        ),
-    ] = None,
-    diameter_um: Annotated[
-        float | None, typer.Option("--diameter-um", metavar="U", help="The diameter of those circles.")
-    ] = None,
-    settings: Annotated[
-        Path | None,
-        typer.Option("--settings", metavar="FILE", help="A YAML file of measurements and quality checks."),
-    ] = None,
-    groups: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--group", metavar="COLUMN", help="Summarise by this column of the data set. Repeatable."
-        ),
-    ] = None,
-    keep_doubtful: Annotated[
-        bool, typer.Option("--keep-doubtful", help="Put the values to review in wide.csv too.")
-    ] = False,
-    texture: Annotated[
-        list[str] | None,
-        typer.Option("--texture", metavar="DESCRIPTOR", help="Describe the choroid's texture. Repeatable."),
-    ] = None,
-    cvi: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--cvi", metavar="KEY=VALUE", help="A setting of the vascularity index, as in width_um=3000."
-        ),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
+    inputs: tuple[Path, ...],
+    out: Path,
+    models: tuple[str, ...],
+    stack: bool,
+    no_report: bool,
+    jobs: int | None,
+    axial_um: float | None,
+    lateral_um: float | None,
+    bscan_um: float | None,
+    eye: str | None,
+    circle: str | None,
+    diameter_um: float | None,
+    settings: Path | None,
+    groups: tuple[str, ...],
+    keep_doubtful: bool,
+    texture: tuple[str, ...],
+    cvi: tuple[str, ...],
+    scheduler: str | None,
 ) -> None:
     """Segment and measure scans. Run it again to resume, or to take in corrections."""
     from octframe.runs.cohort.run import segment_cohort
@@ -89,7 +97,7 @@ def command(
             cohort = segment_cohort(
                 inputs,
                 out,
-                *(models or ()),
+                *models,
                 stack=stack,
                 axial_um=axial_um,
                 lateral_um=lateral_um,
@@ -98,9 +106,9 @@ def command(
                 circle=circle,
                 diameter_um=diameter_um,
                 settings=settings,
-                groups=groups or (),
+                groups=groups,
                 keep_doubtful=keep_doubtful,
-                texture=texture or (),
+                texture=texture,
                 vascularity=_vascularity(cvi) if cvi else None,
                 report=not no_report,
                 jobs=jobs,
@@ -109,7 +117,7 @@ def command(
             )
     except KeyboardInterrupt:
         say("Stopped. Run the same command to resume.", error=True)
-        raise typer.Exit(130) from None
+        sys.exit(130)
     tell(cohort, report=not no_report)
 
 
@@ -135,10 +143,10 @@ def tell(cohort: "Cohort", report: bool) -> None:
     if cohort.with_status("review"):
         say(f"To correct, accept or reject scans, run: octframe review {cohort.out}")
     if failed:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
-def _vascularity(settings: list[str]) -> "Measurer":
+def _vascularity(settings: tuple[str, ...]) -> "Measurer":
     from octframe.api.parameters import structure_class
     from octframe.base.yamlfile import Problems
     from octframe.measure.analysis import measurer_class

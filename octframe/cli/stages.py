@@ -1,17 +1,15 @@
 """`octframe stages`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from octframe.base.errors import PluginError, suggest
 from octframe.cli.console import say
 
 
-def command(
-    name: Annotated[str | None, typer.Argument(help="One name, to see its help in full.")] = None,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print a reference page in Markdown.")] = False,
-) -> None:
+@click.command()
+@click.argument("name", required=False, help="One name, to see its help in full.")
+@click.option("--markdown", is_flag=True, help="Print a reference page in Markdown.")
+def command(name: str | None, markdown: bool) -> None:
     """List the installed stages, measurements and quality checks, with their parameters."""
     from octframe.api.registry import registry
     from octframe.authoring import reference

@@ -3,25 +3,34 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from octframe.cli.console import Jobs, progress_bars, say
+from octframe.cli.console import PATH, jobs_option, progress_bars, say
 
 
+@click.command()
+@click.argument("study", help="A study file, or a bundled name.")
+@click.argument("dataset", type=PATH, help="A CSV of labelled scans.")
+@click.option("--out", "-o", type=PATH, required=True, metavar="OUT", help="The folder for the results.")
+@click.option(
+    "--test",
+    type=PATH,
+    multiple=True,
+    metavar="DATASET",
+    help="Also train on all subjects, and test on this. Repeatable.",
+)
+@click.option(
+    "--memory-gb",
+    type=click.FloatRange(0, 1000000.0),
+    default=2.0,
+    show_default=True,
+    metavar="GB",
+    help="Memory for the work that variants share.",
+)
+@jobs_option
 def command(
-    study: Annotated[str, typer.Argument(metavar="STUDY", help="A study file, or a bundled name.")],
-    dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="A CSV of labelled scans.")],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder for the results.")],
-    test: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="DATASET", help="Also train on all subjects, and test on this. Repeatable."),
-    ] = None,
-    memory_gb: Annotated[
-        float, typer.Option(min=0, max=1e6, metavar="GB", help="Memory for the work that variants share.")
-    ] = 2.0,
-    jobs: Jobs = None,
+    study: str, dataset: Path, out: Path, test: tuple[Path, ...], memory_gb: float, jobs: int | None
 ) -> None:
     """Train and compare methods on the same folds. Run it again to resume."""
     from octframe.base.threads import limit_threads
@@ -36,7 +45,7 @@ def command(
                 if not sys.stderr.isatty() and done * 5 // total > max(done - 1, 0) * 5 // total:
                     say(f"{task}: {done} of {total}", error=True)
 
-            result = run_study(study, dataset, out, test=test or (), memory_gb=memory_gb, progress=progress)
+            result = run_study(study, dataset, out, test=test, memory_gb=memory_gb, progress=progress)
     except KeyboardInterrupt:
         say("Interrupted. The finished folds are kept; run the same command to resume.", error=True)
         sys.stderr.flush()
@@ -56,4 +65,4 @@ def command(
     for failure in result.failures:
         say(f"failed: {failure}", error=True)
     if result.failures:
-        raise typer.Exit(1)
+        sys.exit(1)

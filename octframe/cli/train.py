@@ -2,30 +2,27 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from octframe.base.errors import OctframeError, counted
-from octframe.cli.console import Jobs, progress_bars, say
+from octframe.cli.console import PATH, jobs_option, progress_bars, say
 
 
+@click.command()
+@click.argument("pipeline", help="A pipeline file, or a bundled name.")
+@click.option("--out", "-o", type=PATH, required=True, metavar="MODEL", help="The model file to write.")
+@click.argument(
+    "dataset",
+    type=PATH,
+    required=False,
+    help="A table with scan, subject, and labels or regions. Not needed if no stage learns.",
+)
+@click.option("--start", metavar="MODEL", help="A model to fine-tune: a file, or a bundled name.")
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), metavar="N", help="Replaces the pipeline's seed.")
+@jobs_option
 def command(
-    pipeline: Annotated[str, typer.Argument(help="A pipeline file, or a bundled name.")],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
-    dataset: Annotated[
-        Path | None,
-        typer.Argument(
-            help="A table with scan, subject, and labels or regions. Not needed if no stage learns."
-        ),
-    ] = None,
-    start: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A model to fine-tune: a file, or a bundled name.")
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Replaces the pipeline's seed.")
-    ] = None,
-    jobs: Jobs = None,
+    pipeline: str, out: Path, dataset: Path | None, start: str | None, seed: int | None, jobs: int | None
 ) -> None:
     """Train a pipeline on labelled scans, and write a model file."""
     import attrs

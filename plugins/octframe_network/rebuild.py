@@ -5,11 +5,11 @@ python -m octframe_network.rebuild retina DATA OUT
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import attrs
+import click
 import numpy as np
-import typer
 
 import octframe
 from octframe import REGIONS, Example, Model
@@ -98,13 +98,25 @@ def blended(earlier: Path, later: Path, share: float) -> Model:
     return attrs.evolve(model, states=states)
 
 
-def main(
-    model: Literal["retina", "choroid"],
-    data: Annotated[Path, typer.Argument(help="The folder of the data sets that the model card lists.")],
-    out: Annotated[Path, typer.Argument(help="The folder to write to. Rounds found there are kept.")],
-    fold: Annotated[int, typer.Option(min=0, max=2, help="Which third of the subjects is held out.")] = 0,
-    effort: Annotated[float, typer.Option(min=0.001, help="A factor on the number of training steps.")] = 1.0,
-) -> None:
+@click.command()
+@click.argument("model", type=click.Choice(["retina", "choroid"]))
+@click.argument("data", type=Path, help="The folder of the data sets that the model card lists.")
+@click.argument("out", type=Path, help="The folder to write to. Rounds found there are kept.")
+@click.option(
+    "--fold",
+    type=click.IntRange(0, 2),
+    default=0,
+    show_default=True,
+    help="Which third of the subjects is held out.",
+)
+@click.option(
+    "--effort",
+    type=click.FloatRange(0.001),
+    default=1.0,
+    show_default=True,
+    help="A factor on the number of training steps.",
+)
+def main(model: str, data: Path, out: Path, fold: int, effort: float) -> None:
     """Rebuild a bundled model, and print the figures of its card."""
     recipe, sets = RECIPES[model], read_sets(data)
     training, test = split(sets, fold)
@@ -121,4 +133,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

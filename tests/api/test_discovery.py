@@ -117,5 +117,5 @@ def test_commands_that_only_describe_import_nothing_slow(arguments, also):
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip().split(".")[0] for line in log.splitlines()}
     slow = {"sklearn", "matplotlib", "numba", "torch", "scipy", "skimage", "onnxruntime", "pandas", "pydicom"}
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & (slow | also)

@@ -7,7 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from networks import by_grey
 from octframe import OctframeError, PipelineError, load_analysis, load_model, load_pipeline

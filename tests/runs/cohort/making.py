@@ -6,7 +6,7 @@ from functools import cache
 
 import attrs
 import numpy as np
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from octframe import Boundaries
 from octframe.cli import app
