@@ -46,6 +46,12 @@ def _environment() -> "jinja2.Environment":
     return environment
 
 
+def compile_templates(*names: str) -> None:
+    """Do now what their first use would, which takes as long as drawing a page's pictures."""
+    for name in names:
+        _environment().get_template(name)
+
+
 def macros(template: str) -> Any:
     """The macros of a template, as attributes. Each gives a piece of HTML."""
     return _environment().get_template(template).module

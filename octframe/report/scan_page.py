@@ -6,7 +6,7 @@ import attrs
 from PIL import Image
 
 from octframe.api.results import Picture, Profile, Reason
-from octframe.base.threads import thread_map
+from octframe.base.threads import both, thread_map
 from octframe.data.boundaries import Boundaries
 from octframe.data.correction import Decision
 from octframe.data.pictures import overlay, to_png
@@ -15,7 +15,7 @@ from octframe.data.scan import Scan
 from octframe.measure import Measured
 from octframe.report.curves import plot_of
 from octframe.report.packing import jpeg_address
-from octframe.report.pages import render_page
+from octframe.report.pages import compile_templates, render_page
 from octframe.report.places import foveal_bscan
 from octframe.report.values import arranged, as_decided, headlines
 from octframe.report.viewer import band, results_data, scan_data, segmentation_data
@@ -63,12 +63,25 @@ def scan_report(
     regions = regions or Regions()
     added = [Reason(text) for text in dict.fromkeys(doubts) if text not in measured.doubts]
     measured = as_decided(attrs.evolve(measured, reasons=(*added, *measured.reasons)), decision)
-    top, bottom, left, right = scan.bounds
-    drawn = overlay(scan.image, boundaries, foveal_bscan(scan, measured), regions)
     pictures = [figure for figure in measured.figures if isinstance(figure, Picture)]
-    files = {f"{picture.name}.png": to_png(Image.fromarray(picture.pixels)) for picture in pictures}
-    files["overlay.png"] = to_png(drawn.crop((left, top, right, bottom)))
-    rows = (top, bottom) if measured.reasons else band(scan, boundaries)
+    rows = scan.bounds[:2] if measured.reasons else band(scan, boundaries)
+
+    def draw() -> tuple[dict[str, bytes], list[str]]:
+        top, bottom, left, right = scan.bounds
+        drawn = overlay(scan.image, boundaries, foveal_bscan(scan, measured), regions)
+        files = {f"{picture.name}.png": to_png(Image.fromarray(picture.pixels)) for picture in pictures}
+        return files | {"overlay.png": to_png(drawn.crop((left, top, right, bottom)))}, _frames(scan, rows)
+
+    def describe() -> dict[str, object]:
+        compile_templates("scan.html", "base.html", "values.html")
+        return {
+            "scan": scan_data(scan, rows),
+            "segmentation": segmentation_data(boundaries, regions),
+            "results": results_data(scan, boundaries, measured),
+        }
+
+    drawn, data = both(draw, describe)
+    files, frames = drawn
     summary, others = arranged(scan, measured)
     files["index.html"] = render_page(
         "scan.html",
@@ -81,12 +94,8 @@ def scan_report(
         others=others,
         plots=[plot_of(figure) for figure in measured.figures if isinstance(figure, Profile)],
         pictures=pictures,
-        data={
-            "scan": scan_data(scan, rows),
-            "segmentation": segmentation_data(boundaries, regions),
-            "results": results_data(scan, boundaries, measured),
-        },
-        frames=_frames(scan, rows),
+        data=data,
+        frames=frames,
     )
     return files
 

@@ -26,11 +26,8 @@ def result_files(
 ) -> dict[str, bytes | Profile]:
     """The content of each file in a scan's folder, but its record."""
     found = state.segmented
-    measured, stored = both(
-        lambda: _measured_files(state, corrected_in, file, settings),
-        lambda: arrays.result_files(found.boundaries, found.regions),
-    )
-    return measured | stored
+    _, stored = both(lambda: state.measured, lambda: arrays.result_files(found.boundaries, found.regions))
+    return _measured_files(state, corrected_in, file, settings) | stored
 
 
 def _measured_files(
