@@ -138,6 +138,7 @@ class Layout:
         np.copyto(tracks, np.where(near.right < 0.5, left, right), where=np.isnan(tracks))
         tracks[:, ~near.scanned] = np.nan
         values = (tracks * near.cubic).sum(axis=1)
+        values[(values < 0) & (tracks.min(axis=1) >= 0)] = 0  # a thickness cannot overshoot past nothing
         for simpler in (
             tracks[:, 1] + near.share * (tracks[:, 2] - tracks[:, 1]),
             np.where(near.share <= 0.5, tracks[:, 1], tracks[:, 2]),

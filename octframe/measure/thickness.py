@@ -114,6 +114,9 @@ class ThicknessMaps:
         values[~known] = 0
         total, covered = (known @ np.stack([weights.take(used), support.take(used)], axis=1, dtype=float)).T
         sums = values @ weights.take(used).astype(float)
+        sums[(sums < 0) & (values.min(axis=1, initial=0) >= 0)] = (
+            0  # a cubic overshoots at the edge of a hole
+        )
         return np.divide(
             sums, total, out=np.full(len(self), np.nan), where=(total > 0) & (covered > 0)
         ), covered

@@ -6,13 +6,14 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Grid, Measurement, Sector, Segmented, box_mean, if_covered, thickness_maps
+from octframe import Grid, Mask, Measurement, Sector, Segmented, box_mean, if_covered, thickness_maps
 
 _STEP_UM = 10.0
 _REACH_UM = 2000.0
 _SPOKES = 24
 _RIM_UM = 120.0  # to either side: the rim is broad, and noise would move its top
 _SLOPE_UM = 40.0
+_LESION_UM = 40.0  # the tallest lesion that passes, and the thinnest retina that is no hole
 _SHALLOWEST = 0.03  # of the rim's thickness
 
 
@@ -22,7 +23,7 @@ class FovealPit:
 
     Each is the mean over 24 directions from the fovea, or over both sides of a line. The rim is the thickest
     point within 2 mm. Depth is from the floor to the rim, width from rim to rim, and slope is the steepest.
-    A swollen fovea has no pit, and no values.
+    A fovea that is swollen, has a hole or lies over a lesion has no pit, and no values.
     """
 
     name: ClassVar[str] = "foveal-pit"
@@ -46,13 +47,24 @@ class FovealPit:
             support[round(fovea.bscan)] = np.abs(away) <= 1200
         else:
             return
-        values, coverage = _shape(lines)
+        values, coverage = (np.full(3, np.nan), 0.0) if _diseased(segmented, support > 0) else _shape(lines)
         settings = f"mean of {2 * len(lines)} directions"
         for measure, unit, value in zip(
             ("depth", "width", "slope"), ("um", "um", "deg"), values, strict=True
         ):
             row = ("retina", "subfoveal", f"pit-{measure}", if_covered(value, coverage), unit, coverage)
             yield Measurement(*row, settings, boundaries=("ILM", "BM"), support=support)
+
+
+def _diseased(segmented: Segmented, near: Mask) -> bool:
+    """Whether a lesion or a hole in these A-scans changes the shape."""
+    bscans, ascans = np.nonzero(near)
+    tallest = (
+        segmented.regions[n][bscans, :, ascans].sum(axis=1).max(initial=0) for n in segmented.regions.present
+    )
+    tissue = thickness_maps(segmented).get("neurosensory")
+    hole = tissue is not None and bool((tissue[near] < _LESION_UM).any())
+    return hole or any(rows * (segmented.scan.axial_um or 0) > _LESION_UM for rows in tallest)
 
 
 def _shape(lines: np.ndarray) -> tuple[np.ndarray, float]:

@@ -5,6 +5,7 @@ from octframe_quality.anatomy import Laterality, Scale
 from octframe_quality.fit import Fit
 from octframe_quality.fluid import MissedFluid
 from octframe_quality.grid import Centring, Coverage
+from octframe_quality.lesions import LesionFit
 from octframe_quality.lines import Confidence, Gaps, Order
 from octframe_quality.motion import Motion
 from octframe_quality.picture import File, Frame, Illumination, Signal, SignalEstimate
@@ -36,5 +37,6 @@ def octframe_checks() -> list[type]:
         Order,
         Fit,
         MissedFluid,
+        LesionFit,
         Coverage,
     ]

@@ -6,26 +6,46 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
-from octframe import Measurement, Reason, Segmented, long_runs, parameter
-from octframe_quality.stretches import doubt
+from octframe import (
+    Mask,
+    Measurement,
+    Reason,
+    Segmented,
+    long_runs,
+    parameter,
+    runs_with,
+    smooth_lines,
+    working_spacing,
+)
+from octframe_quality.stretches import doubt, off_the_disc, running_mean
 from octframe_quality.survey import survey_of
 
 _LIFTING = ("SRF", "PED")
 _DARK = 0.25  # of the usual bright band
+_STEP_UM, _END_UM = 60.0, 400.0
+_STEEP = 0.03  # of a line's fall: on a steep one, a small error to the side is a large one in depth
+_COURSE_UM = 1500.0  # BM bends over longer stretches than this
 
 
 @attrs.frozen(kw_only=True)
 class MissedFluid:
-    """Where fluid was looked for, no tall dark space between IS-OS and BM is left unmarked (OSCAR-IB: A)."""
+    """Where fluid was looked for, no tall dark space between IS-OS and BM is left unmarked (OSCAR-IB: A).
+
+    Where detachments were not looked for, BM has no bumps, as it would if it followed a lifted RPE.
+    """
 
     name: ClassVar[str] = "missed-fluid"
     default: ClassVar[bool] = True
 
     height_um: float = parameter(100.0, "The most dark space that may be neither SRF nor PED.", min=0)
     width_um: float = parameter(150.0, "Shorter stretches pass.", min=0)
+    bump_um: float = parameter(15.0, "How far BM may rise over its smooth course.", min=0)
 
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
         found, regions, survey = segmented.boundaries, segmented.regions, survey_of(segmented)
+        if "BM" in found and "PED" not in regions and segmented.scan.pattern != "circle":
+            what, limit = "BM has a bump, as if it followed a lifted RPE,", f"over {self.bump_um:g} um high"
+            yield from doubt(what, self._bumps(segmented), limit, boundaries="BM", share=0.01)
         if not survey or not {"IS-OS", "BM"} <= set(found) or not set(_LIFTING) <= set(regions):
             return
         top, bottom = survey.sampled(found["IS-OS"]), survey.sampled(found["BM"])
@@ -43,3 +63,23 @@ class MissedFluid:
             layers=_LIFTING,
             share=0.01,
         )
+
+    def _bumps(self, segmented: Segmented) -> Mask:
+        """The whole of each rise that is somewhere too high. The course runs through the foot of a bump."""
+        (axial, lateral), ascans = working_spacing(segmented.scan), segmented.scan.shape[2]
+        step = max(int(_STEP_UM / lateral), 1)
+        lines = np.where(off_the_disc(segmented), segmented.boundaries["BM"], np.nan)[:, ::step] * axial
+        along = np.linspace(-1, 1, lines.shape[1])
+        limits = np.full((len(lines), 1), self.bump_um)
+        for line, limit in zip(lines, limits, strict=True):
+            if (known := np.isfinite(line)).sum() > 8:  # the eye's own curve is no bump
+                limit[:] = max(self.bump_um, _STEEP * np.ptp(line[known]))
+                line -= np.polyval(np.polyfit(along[known], line[known], 2), along)
+        stiffness, weights = (_COURSE_UM / (2 * np.pi * lateral * step)) ** 4, np.ones(lines.shape)
+        for _ in range(4):
+            rise = smooth_lines(lines, stiffness, weights) - lines
+            weights = np.where(rise > self.bump_um / 2, 0.03, 1)
+        inner = (1 - np.abs(along)) * ascans * lateral / 2 > _END_UM
+        bumps = runs_with(rise > 0, (rise > limits) & inner)
+        widened = running_mean(bumps.astype(np.float32), _COURSE_UM / lateral / step) > 0
+        return widened.repeat(step, axis=1)[:, :ascans]

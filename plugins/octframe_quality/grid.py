@@ -88,15 +88,14 @@ class Coverage:
     least: float = parameter(0.8, "The least share of a region that is scanned and segmented.", min=0, max=1)
 
     def check(self, segmented: Segmented, rows: Sequence[Measurement]) -> Iterator[Reason]:
+        at_disc = segmented.scan.pattern == "circle" or bool(segmented.disc and not segmented.fovea)
         judged = [
             row
             for row in rows
-            if row.region != "all"
+            if (row.region != "all" or at_disc)
             and not row.region.startswith(_SMALL)
             and not row.measure.startswith("pit-")  # their coverage is the share of the rim that the eye has
-            and (
-                np.isfinite(row.value) or row.region.startswith(_ETDRS) or segmented.scan.pattern == "circle"
-            )
+            and (np.isfinite(row.value) or row.region.startswith(_ETDRS) or at_disc)
         ]
         low = [row for row in judged if row.coverage < self.least]
         sound = {row.region for row in judged if row.coverage >= self.least}

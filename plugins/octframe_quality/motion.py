@@ -16,6 +16,7 @@ _WIDTH_UM = 800.0  # over which a jump is averaged
 _END_UM = 500.0  # at the ends of B-scans the lines are least certain
 _NEARBY_UM = 500.0  # within which the shape along B-scans says what is natural
 _SHUFFLED = 0.4  # the share of B-scans with a jump at which their order is in doubt
+_RIM = 0.2  # of a lesion's height: the bend at its rim, which runs along the B-scans above and below it
 _SHARE = 0.03
 
 
@@ -48,7 +49,10 @@ class Motion:
         if layout.direction is None:
             yield from self._in_star(segmented, layout, thickness)
         elif len(layout.bscans) >= 4:
-            jumps, limit = self._jumps(layout, thickness), f"by over {self.jump_um:g} um"
+            jumps, limit = (
+                self._jumps(layout, thickness, _swelling(segmented, thickness)),
+                f"by over {self.jump_um:g} um",
+            )
             if (share := jumps.any(axis=1).mean()) > _SHUFFLED:
                 text = (
                     f"the B-scans seem out of order: the thickness jumps beside {share:.0%} of them ({limit})"
@@ -72,7 +76,7 @@ class Motion:
             repeated[:-1] |= same
         return repeated
 
-    def _jumps(self, layout: Layout, thickness: np.ndarray) -> Mask:
+    def _jumps(self, layout: Layout, thickness: np.ndarray, swelling: np.ndarray) -> Mask:
         """`(bscan, column)`: where the step to a neighbour is unlike the steps before and after it.
 
         A pit or a lesion bends as much along the B-scans as across them, and motion only across them.
@@ -83,7 +87,9 @@ class Motion:
         ends = np.sort((np.array([[0], [layout.ascans - 1]]) - layout.starts) / layout.rates, axis=0)
         along = np.arange(ends[0].min(), ends[1].max(), step)
         at = np.rint(layout.starts[:, None] + layout.rates[:, None] * along).astype(int)
-        values = thickness[layout.bscans[:, None], at.clip(0, layout.ascans - 1)]
+        values, swollen = (
+            each[layout.bscans[:, None], at.clip(0, layout.ascans - 1)] for each in (thickness, swelling)
+        )
         values[(at < 0) | (at >= layout.ascans)] = np.nan
 
         slopes = np.diff(values, axis=0) / np.diff(layout.across)[:, None] * spacing
@@ -93,7 +99,7 @@ class Motion:
         padded = np.pad(values, ((0, 0), (lag + lag // 2, 2 * lag - lag // 2)), constant_values=np.nan)
         slopes = padded[:, lag:] - padded[:, :-lag]
         natural = np.abs(slopes[:, lag:-lag] - (slopes[:, : -2 * lag] + slopes[:, 2 * lag :]) / 2)
-        natural = np.nan_to_num(running_mean(natural, _WIDTH_UM / step))
+        natural = np.maximum(np.nan_to_num(running_mean(natural, _WIDTH_UM / step)), _RIM * swollen)
         for axis, reach in enumerate((int(_NEARBY_UM / spacing) + 2, int(_NEARBY_UM / step))):
             padding = [(reach, reach) if each == axis else (0, 0) for each in (0, 1)]
             natural = sliding_window_view(np.pad(natural, padding), 2 * reach + 1, axis).max(axis=-1)
@@ -115,3 +121,11 @@ class Motion:
                 f"the lines differ by over {self.jump_um:g} um where they meet",
             )
             yield from doubt(what, where, limit, share=_SHARE)
+
+
+def _swelling(segmented: Segmented, thickness: np.ndarray) -> np.ndarray:
+    """How much thicker than usual the retina is in each A-scan with a lesion, and 0 in the others."""
+    lesions = [segmented.regions[name].any(axis=1) for name in segmented.regions.present]
+    if not lesions or np.isnan(thickness).all():
+        return np.zeros(thickness.shape, np.float32)
+    return np.fmax(thickness - np.nanmedian(thickness), 0) * np.any(lesions, axis=0)

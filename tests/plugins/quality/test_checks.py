@@ -87,6 +87,27 @@ def test_a_lesion_in_a_volume_is_no_motion():
     assert not measure_scan(eye.scan, eye.truth, regions=eye.regions).doubts
 
 
+@pytest.mark.parametrize("lesion", [Lesion("IRF", (0, 0), 1200, 250), Lesion("SRF", (800, 0), 1200, 250)])
+def test_the_rim_of_a_swelling_is_no_motion_but_a_saccade_in_it_is(lesion):
+    eye = generate_eye(1, bscans=25, depth=320, ascans=192, anatomy=Anatomy(bm_um=900), lesions=[lesion])
+    assert not measure_scan(eye.scan, eye.truth, regions=eye.regions).doubts
+
+    def moved(values):
+        return np.concatenate([values[:12], np.roll(values[12:], 20, axis=-1)])
+
+    lines, regions = ({name: moved(each[name]) for name in each} for each in (eye.truth, eye.regions))
+    scan = attrs.evolve(eye.scan, image=moved(eye.scan.image))
+    assert "motion" in checks(measure_scan(scan, Boundaries(lines), regions=Regions(regions)))
+
+
+def test_a_disc_scan_that_lacks_a_quadrant_is_marked():
+    anatomy = Anatomy(bm_um=800)
+    ends = np.array([[(-1200, y), (3200, y)] for y in np.linspace(2200, -2200, 37)]) + anatomy.disc_um
+    eye = generate_eye(1, depth=320, ascans=200, anatomy=anatomy, positions=ends)
+    regions = marked(measure_scan(eye.scan, eye.truth), "RNFL")
+    assert {"all", "temporal"} <= regions and "nasal" not in regions
+
+
 def test_a_reason_says_what_where_and_against_which_threshold(eye):
     image = eye.scan.image.copy()
     image[17:22, :, 70:90] *= 0.25
