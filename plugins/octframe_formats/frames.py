@@ -1,6 +1,6 @@
 """Finding the B-scan proper in a picture that also shows a fundus panel or a strip of text."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def find_frame(picture: Floats) -> Frame | None:
     """The B-scan in a `(row, column)` picture from 0 to 1. None if it is the whole picture."""
     if frame := heidelberg_frame(picture):
         return frame
-    if border := _even_border(picture) or _plain_border(picture):
+    if border := _plain_border(picture) or _within_margins(picture):
         top, bottom, left, right = border
         part = picture[top:bottom, left:right]
         inner = heidelberg_frame(part) or _beside_text(part)
@@ -29,14 +29,21 @@ def find_frame(picture: Floats) -> Frame | None:
     return _beside_text(picture)
 
 
-def _even_border(picture: Floats) -> Frame | None:
-    """A Heidelberg export in one of its own sizes, within a border of any colour and of one width."""
+def _within_margins(picture: Floats) -> Frame | None:
+    """A Heidelberg export in one of its own sizes, with anything above or under it, and even side margins."""
     height, width = picture.shape
-    for side in _PANELS:
-        margin, odd = divmod(height - side - _STRIP, 2)
-        if margin > 0 and not odd and width - 2 * margin - side in _WIDTHS:
-            inner = picture[margin:-margin, margin:-margin]
-            return (margin, height - margin, margin, width - margin) if heidelberg_frame(inner) else None
+    for side, bscan in product(_PANELS, reversed(_WIDTHS)):
+        left, spare = (width - side - bscan) // 2, height - side - _STRIP
+        if not 0 <= left <= _STRIP or spare < 0:
+            continue
+        panel = picture[:, left : left + side]
+        top = int(
+            np.abs(np.diff(np.median(panel, axis=1)))[side - 1 :][: spare + 1].argmax()
+        )  # by its lower edge
+        frame = top, top + side + _STRIP, left, width - left
+        plain = not top or np.median(np.abs(panel[top - 1] - np.median(panel[top - 1]))) < _BLANK / 4
+        if plain and heidelberg_frame(picture[top : frame[1], left : frame[3]]):
+            return frame
     return None
 
 
@@ -64,7 +71,7 @@ def _beside_text(picture: Floats) -> Frame | None:
     for panel in _PANELS:  # an export that was resized, or that has no fundus panel
         side = round(height * panel / (panel + _STRIP))
         if side <= bottom and width >= 1.5 * side > 12 * _BLOCK and _starts_with_fundus(picture[:side]):
-            return 0, side, side, width
+            return top, side, side, width
     return top, min(bottom, height - _STRIP) if height - _STRIP in _PANELS else bottom, 0, width
 
 

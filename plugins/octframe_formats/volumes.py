@@ -18,6 +18,10 @@ from octframe_formats.streams import check_packing
 from octframe_formats.voxels import LPS, USUAL_AXES, Grid
 
 _EXPORTED_IMAGE = "image.nii.gz"
+_TURNED = (
+    "by its affine, its rows run from the choroid to the vitreous, as after reorienting it to RAS; use the "
+    "file as it was before"
+)
 
 
 @attrs.frozen
@@ -55,6 +59,7 @@ class VolumeReader:
             lateral_um=lateral_um,
             bscan_um=bscan_um if len(image) > 1 else None,
             positions=positions,
+            warnings=[_TURNED] if _runs_outward(grid) else [],
         )
 
 
@@ -126,6 +131,15 @@ def _shows_anatomy(path: Path, grid: Grid) -> bool:
     if grid.affine is None or (_is_default(grid) and not is_nifti(path)):
         return False
     return bool(-_directions(grid)[1, grid.axes[1]] > 0.9)
+
+
+def _runs_outward(grid: Grid) -> bool:
+    """Whether the depth was reversed. Its direction alone does not say so, since a default affine has it."""
+    if grid.affine is None:
+        return False
+    depth = grid.axes[1]
+    step, origin = grid.affine[1, [depth, 3]]
+    return bool(step > 0 and np.isclose(-origin / step, grid.sizes[depth] - 1, atol=0.5))
 
 
 def _turn(mask: Grid, scan: Grid) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -153,6 +153,17 @@ def test_a_border_around_an_export_hides_no_name(data, saved, colour, border, su
     assert not scan.image[0, top + 496 :].any() and not scan.warnings
 
 
+@pytest.mark.parametrize("colour", ["black", "white", "#357"])
+@pytest.mark.parametrize(("above", "below", "row"), [(50, 0, 10), (0, 50, 610), (31, 20, 5)])
+def test_a_name_above_or_under_an_export_is_blanked(data, saved, colour, above, below, row):
+    export = Image.open(data / "formats/heyex_export.png").convert("RGB")
+    picture = ImageOps.expand(export, (0, above, 0, below), colour)
+    ImageDraw.Draw(picture).text(
+        (600, row), "DOE, JANE", "black" if colour == "white" else "white", font_size=16
+    )
+    assert saved(picture).frame == (above, above + 496, 496, 1264)
+
+
 @pytest.mark.parametrize(("above", "below", "row"), [(0, 100, 520), (0, 40, 505), (60, 0, 20)])
 @pytest.mark.parametrize("name", ["b.png", "b.jpg"])
 def test_a_strip_of_text_is_blanked_at_any_size(saved, bscan, above, below, row, name):

@@ -92,3 +92,11 @@ def test_a_header_reads_no_file_outside_its_folder(tmp_path, volume):
     )
     with pytest.raises(InputError, match=r"in.v\.raw: No such file"):
         read_scan(tmp_path / "in/v.mhd")
+
+
+@pytest.mark.parametrize("step", [0.004, -0.004])
+def test_a_scan_whose_depth_was_reversed_says_so(tmp_path, volume, step):
+    image = nibabel.Nifti1Image(volume.T, np.diag([0.01, step, 0.1, 1]))
+    image.header.set_xyzt_units("mm")
+    nibabel.as_closest_canonical(image).to_filename(tmp_path / "v.nii")
+    assert ("reorienting it to RAS" in "".join(read_scan(tmp_path / "v.nii").warnings)) == (step < 0)
