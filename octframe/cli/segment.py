@@ -136,7 +136,9 @@ def tell(cohort: "Cohort", report: bool) -> None:
         + (f"; {cohort.unchanged} up to date already" if cohort.unchanged else "")
     )
     if cohort.others:
-        say(f"The tables leave out {cohort.others} of an earlier run. Add those inputs to have them back.")
+        say(f"The tables leave out {cohort.others} of an earlier run, which no input of this run matches.")
+    for path in cohort.unused[:_MOST_NAMED]:
+        say(f"Not used: the correction or decision in {path}. Add its scan, or redo it in the new folder.")
     for path in cohort.edited:
         say(f"A result that was edited is now {path}")
     say(f"The results are in {cohort.out}" + (f"; open {cohort.out / 'report.html'}" if report else ""))

@@ -81,10 +81,10 @@ def unpack_segmentation(arrays: Arrays) -> tuple[Boundaries, Regions]:
     shape = arrays.get("region shape", ())
     masks = {
         name: np.unpackbits(bits, count=int(np.prod(shape))).view(bool).reshape(shape)
-        for name, bits in _group(arrays, "bits").items()
+        for name, bits in group_of(arrays, "bits").items()
     }
-    boundaries = Boundaries(_group(arrays, "depths"), _group(arrays, "confidence"))
-    return boundaries, Regions(masks, _group(arrays, "known"))
+    boundaries = Boundaries(group_of(arrays, "depths"), group_of(arrays, "confidence"))
+    return boundaries, Regions(masks, group_of(arrays, "known"))
 
 
 def pack_correction(correction: Correction) -> Arrays:
@@ -100,7 +100,7 @@ def unpack_correction(arrays: Arrays) -> Correction:
     boundaries, regions = (
         {
             name: Points(np.cumsum(steps, dtype=np.int64), arrays[f"{kind} values:{name}"])
-            for name, steps in _group(arrays, f"{kind} steps").items()
+            for name, steps in group_of(arrays, f"{kind} steps").items()
         }
         for kind in ("boundary", "region")
     )
@@ -109,5 +109,5 @@ def unpack_correction(arrays: Arrays) -> Correction:
     )
 
 
-def _group(arrays: Arrays, group: str) -> Arrays:
+def group_of(arrays: Arrays, group: str) -> Arrays:
     return {key.partition(":")[2]: array for key, array in arrays.items() if key.startswith(f"{group}:")}

@@ -24,6 +24,7 @@ HISTORY = ".corrections"
 
 Shape = tuple[int, int, int]
 
+_MOVED_PX = 1.5
 _SAME_PX, _SAME_IN_MASK_PX = 0.006, 0.501  # how far saving can move a point that was left alone
 
 
@@ -49,23 +50,50 @@ def stored_baselines(folder: Path, shape: Shape) -> Iterator[Baseline]:
             yield Baseline(*arrays.unpack_segmentation(content), drawn)
 
 
+def _outer(lines: Boundaries) -> Boundaries:
+    return lines.only(("ILM", "BM"))
+
+
 @attrs.frozen(eq=False)
 class Meaning:
-    """What a correction file changes. In format 1, it also fixed the rest of its boundaries: `whole`."""
+    """What a correction file changes.
+
+    Attributes:
+        seen: ILM and BM of the result that it was made on. They tell whether the picture has moved since.
+        whole: In format 1, a file also fixed the rest of its boundaries.
+    """
 
     drawn: Correction
+    seen: Boundaries = attrs.field(converter=_outer)
     whole: Boundaries = attrs.Factory(Boundaries)
+
+    def moved(self, lines: Boundaries) -> np.ndarray:
+        """The corrected B-scans in which no line of a later result lies where it lay.
+
+        A later model changes some lines in some places. A reader that turns, aligns or orders the pictures
+        in another way moves all of them.
+        """
+        apart = [np.abs(self.seen[name] - lines[name]) for name in self.seen if name in lines]
+        corrected = np.full(self.drawn.shape[0], bool(self.whole))
+        for points in (*self.drawn.boundaries.values(), *self.drawn.regions.values()):
+            cells = self.drawn.shape[2] * (self.drawn.shape[1] if points.values.dtype == bool else 1)
+            corrected[points.index // cells] = True
+        near = [(each <= _MOVED_PX).sum(axis=1) >= np.isfinite(each).sum(axis=1) / 2 for each in apart]
+        return np.flatnonzero(corrected & ~np.any(near, axis=0)) if near else np.empty(0, int)
 
     def file(self, checksum: str) -> dict[str, bytes]:
         """Its name in a scan's folder, and its content."""
         content = arrays.pack_segmentation(self.whole, Regions()) | arrays.pack_correction(self.drawn)
+        content |= {f"seen:{name}": depths for name, depths in self.seen.depths.items()}
         return {f"{HISTORY}/{checksum[:16]}.npz": arrays.to_npz(content)}
 
 
 def stored_meaning(folder: Path, checksum: str, shape: Shape) -> Meaning | None:
     content = arrays.read_npz(folder / HISTORY / f"{checksum[:16]}.npz")
     if content and (drawn := arrays.unpack_correction(content)).shape == shape:
-        return Meaning(drawn, arrays.unpack_segmentation(content)[0])
+        return Meaning(
+            drawn, Boundaries(arrays.group_of(content, "seen")), arrays.unpack_segmentation(content)[0]
+        )
     return None
 
 
@@ -81,7 +109,7 @@ def read_correction(path: Path, scan: Path, current: Baseline) -> tuple[Meaning,
     candidates = (each for group in (stored_baselines(path.parent, shape), [current]) for each in group)
     pairs = ((_changes(given, baseline, is_mask(path)), baseline) for baseline in candidates)
     drawn, baseline = min(pairs, key=lambda pair: _size(pair[0]))
-    return Meaning(drawn), baseline
+    return Meaning(drawn, baseline.boundaries), baseline
 
 
 def _size(correction: Correction) -> int:

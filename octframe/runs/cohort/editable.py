@@ -12,7 +12,8 @@ from octframe.runs.provenance import checksum, is_system_file
 
 CORRECTED = "corrected"
 TABLE, MASKS, NIFTI_MASK = "boundaries.csv", "masks", "mask.nii.gz"
-NIFTI_IMAGE = "image.nii.gz"
+IMAGES, NIFTI_IMAGE = "images", "image.nii.gz"
+PICTURES = (IMAGES, NIFTI_IMAGE, "image.dcm")
 REGION_MASKS, NIFTI_REGIONS = "region-masks", "regions.nii.gz"
 EDITABLE = (TABLE, MASKS, NIFTI_MASK, REGION_MASKS, NIFTI_REGIONS, "boundaries.dcm")
 LEGEND, REGION_LEGEND = "legend.csv", "region-legend.csv"

@@ -129,7 +129,7 @@ def _write_masks(folder: Path, scan: Scan, boundaries: Boundaries, regions: Regi
     if not painted:
         raise InputError("a single boundary encloses no layer; export it as csv")
     if "png" in forms:
-        masks.write_images(folder / "images", scan)
+        masks.write_images(folder / editable.IMAGES, scan)
     if "nifti" in forms:
         masks.write_nifti(
             folder / editable.NIFTI_IMAGE, scan, (scan.image.clip(0, 1) * 255 + 0.5).astype(np.uint8)

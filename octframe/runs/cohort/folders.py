@@ -12,7 +12,7 @@ from octframe.base.files import move, write_atomically
 from octframe.io.folders import MARKER
 from octframe.io.tables import write_table
 from octframe.runs.cohort.arrays import BOUNDARIES, REGIONS
-from octframe.runs.cohort.editable import EDITABLE, exports_of
+from octframe.runs.cohort.editable import EDITABLE, PICTURES, exports_of, find_corrections, is_mask
 from octframe.runs.cohort.jobs import Done
 from octframe.runs.cohort.records import RECORD, RESULT, Record, ledger_of, read_record, to_json
 from octframe.runs.output import Output, discard, locked
@@ -44,6 +44,8 @@ def install(output: Output, done: Done) -> None:
         )
         for name, kept in done.history.items():
             write_atomically(folder / name, kept)
+        if old and not _same_pictures(old, done.record):
+            _withdraw_pictures(folder)
         _withdraw(output, folder, exports=not same)
         new = folder if folder.exists() else staged / "folder"
         write_atomically(new / MARKER, b"")
@@ -75,6 +77,18 @@ def _withdraw(output: Output, folder: Path, exports: bool) -> None:
     output.edited.extend(written.withdraw())
     if {path.name for path in folder.iterdir()} <= {MARKER, RECORD, written.file.name}:
         discard(folder)
+
+
+def _same_pictures(old: Record, new: Record) -> bool:
+    return (old.sha256, old.segmenting.get("reading")) == (new.sha256, new.segmenting.get("reading"))
+
+
+def _withdraw_pictures(folder: Path) -> None:
+    """Remove the exported pictures of the scan, unless a mask that was drawn on them needs them."""
+    exported = exports_of(folder)
+    for name in () if any(map(is_mask, find_corrections(folder)[0])) else PICTURES:
+        if not exported.is_edited(name):
+            discard(folder / name)
 
 
 def check_inputs(root: Path, inputs: Iterable[Path]) -> None:

@@ -139,7 +139,8 @@ def _segment(source: ScanSource, scan: Scan, settings: Settings) -> Segmented:
 
 def _device(source: ScanSource, scan: Scan) -> Segmented:
     if not scan.device_layers:
-        raise InputError(f"{source.path}: it holds no layers of the device; segment it with a model")
+        cause = "".join(f" ({warning})" for warning in scan.warnings)
+        raise InputError(f"{source.path}: it holds no layers of the device{cause}; segment it with a model")
     return Segmented(scan, scan.device_layers)
 
 

@@ -97,7 +97,7 @@ def _upgrade_correction(folder: Path, record: Record, facts: Facts) -> dict[str,
             whole = lines.only(read_given(found[0], Path(record.scan), shape, lines.names).boundaries)
         redrawn = {name: np.isnan(whole[name]) | (whole.confidence.get(name, 1) == 1) for name in whole}
         drawn = Correction(shape, {name: Points.where(redrawn[name], whole[name]) for name in whole})
-        files, corrections = Meaning(drawn, whole).file(content), {found[0].name: content}
+        files, corrections = Meaning(drawn, lines, whole).file(content), {found[0].name: content}
     if corrections or exports_of(folder).file.exists():
         files |= Baseline(lines, Regions(), drawn).file()
     for name, kept in files.items():
@@ -123,7 +123,9 @@ def upgrade_run(root: Path) -> None:
         scans.append(StoredScan(source, root / id, failure))
         measuring = record.measuring if record and not failure else measuring
     analysis = _analysis(dict(measuring))
-    run = Run(sheet.texts("model")[0], analysis=analysis, report=(root / REPORT).exists())
+    run = Run(
+        sheet.texts("model")[0], (), analysis, versions={"octframe": "0.1.0"}, report=(root / REPORT).exists()
+    )
     write_queue(root, summary_rows(run, scans))
     write_run(root, run, scans)
 

@@ -13,6 +13,7 @@ import attrs
 
 from octframe.base.files import move
 from octframe.io.sources import ScanSource, absolute
+from octframe.runs.cohort.editable import correction_checksums
 from octframe.runs.cohort.folders import changing
 from octframe.runs.cohort.migration import upgrade_folder
 from octframe.runs.cohort.records import Record
@@ -26,11 +27,13 @@ class Placed:
 
     Attributes:
         others: How many other scans have a folder.
+        unused: Those of their folders that hold a person's work.
         checksums: The content of those scans that had to be read for it, by the stamp of their files.
     """
 
     sources: list[ScanSource]
     others: int
+    unused: tuple[Path, ...]
     checksums: dict[str, str]
 
 
@@ -48,6 +51,8 @@ def place(sources: Sequence[ScanSource], output: Output) -> Placed:
             taken.add(_folded(entry.name))
     checksums: dict[str, str] = {}
     ids = _match(sources, records, checksums)
+    left = (output.root / id for id in sorted(records.keys() - ids.values()))
+    unused = tuple(folder for folder in left if any(correction_checksums(folder).values()))
     wanted, others, moving = {_folded(source.id) for source in sources}, len(records) - len(ids), {}
     for index, old in list(ids.items()):
         renamed = Path(records[old].scan).name != absolute(sources[index].path).name
@@ -64,7 +69,9 @@ def place(sources: Sequence[ScanSource], output: Output) -> Placed:
         if index in moving:
             with changing(output.root):
                 move(moving[index], output.root / ids[index])
-    return Placed([attrs.evolve(source, id=ids[i]) for i, source in enumerate(sources)], others, checksums)
+    return Placed(
+        [attrs.evolve(source, id=ids[i]) for i, source in enumerate(sources)], others, unused, checksums
+    )
 
 
 def _match(

@@ -50,6 +50,7 @@ class Cohort:
         unchanged: How many of them were up to date already.
         others: How many scans of earlier runs have a folder there, and are not in the tables.
         edited: The new names of results that someone had edited.
+        unused: The folders of those other scans that hold a correction or a decision.
     """
 
     out: Path
@@ -57,6 +58,7 @@ class Cohort:
     unchanged: int
     others: int
     edited: tuple[Path, ...]
+    unused: tuple[Path, ...] = ()
 
     def with_status(self, status: Status) -> list[Verdict]:
         return [scan for scan in self.scans if scan.status == status]
@@ -143,7 +145,7 @@ def segment_cohort(
         clear_pending(root, pending)
         remove(root / UNFINISHED)
     verdicts = tuple(Verdict(scan.id, scan.status, scan.reason) for scan in scans)
-    return Cohort(root, verdicts, unchanged, placed.others, tuple(output.edited))
+    return Cohort(root, verdicts, unchanged, placed.others, tuple(output.edited), placed.unused)
 
 
 def _group_columns(groups: Sequence[str], sources: Sequence[ScanSource]) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from octframe.base.errors import InputError
 from octframe.data.correction import Correction, Decision, in_depth_order
+from octframe.data.scan import Scan
 from octframe.data.segmented import Segmented
 from octframe.measure.analysis import Analysis
 from octframe.measure.measuring import Measured, analyse
@@ -59,7 +60,19 @@ class ScanState:
         for whole in (meaning.whole for meaning in self.meanings.values() if meaning.whole):
             confidence = {name: value for name, value in lines.confidence.items() if name not in whole}
             lines = in_depth_order({**lines.depths, **whole.depths}, confidence | dict(whole.confidence))
-        return self.from_files.apply(attrs.evolve(self.base, boundaries=lines))
+        return self.from_files.apply(attrs.evolve(self.base, scan=self._warned(), boundaries=lines))
+
+    def _warned(self) -> Scan:
+        """The scan, with a warning if a correction was made on other pictures of it."""
+        base = self.base
+        found = base.boundaries.only(name for name in base.boundaries if base.source(name).kind != "labels")
+        for bscans in filter(len, (meaning.moved(found) for meaning in self.meanings.values())):
+            warning = (
+                f"its correction may be misplaced: the retina in B-scan {bscans[0]} is not where it was when "
+                "that was made, as if the file is now read in another way; check it, and accept or redo it"
+            )
+            return attrs.evolve(base.scan, warnings=(*base.scan.warnings, warning))
+        return base.scan
 
     @cached_property
     def segmented(self) -> Segmented:

@@ -2,14 +2,16 @@
 
 import shutil
 
+import attrs
 import nibabel
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from octframe import export_results, segment_cohort
+from octframe import Boundaries, export_results, open_results, segment_cohort
 from octframe.runs.cohort.arrays import read_boundaries, read_regions
+from octframe_formats.vol import VolReader
 from runs.cohort.making import retina_rows, slab, summary
 
 pytestmark = pytest.mark.usefixtures("no_processes")
@@ -180,3 +182,34 @@ def test_scans_that_swap_names_keep_their_own_corrections(tmp_path, out):
     by_file = {row["scan"][-5:]: retina_rows(out)[id] for id, row in summary(out).items()}
     assert by_file == {"a.vol": 70, "b.vol": 55}
     assert list(retina_rows(out)) == ["a", "b"]
+
+
+def test_a_correction_is_in_doubt_once_its_file_is_read_in_another_way(tmp_path, out, monkeypatch):
+    scan = slab(tmp_path / "a.vol", bscans=3)
+
+    def reason():
+        return segment_cohort(scan, out, "device", report=False).scans[0].reason
+
+    reason()
+    (out / "a/corrected.csv").write_text("bscan,ascan,BM\n1,10,81\n")
+    export_results(out, forms="png")
+    assert "misplaced" not in reason()
+    read = VolReader.read
+
+    def aligned(self, path, series):
+        stored = read(self, path, series)
+        lines = Boundaries({name: stored.device_layers[name] + 3 for name in stored.device_layers})
+        return attrs.evolve(stored, image=np.roll(stored.image, 3, axis=1), device_layers=lines)
+
+    monkeypatch.setattr(VolReader, "read", aligned)
+    monkeypatch.setattr(VolReader, "version", 2, raising=False)
+    assert (out / "a/images").exists()
+    assert "the retina in B-scan 1 is not where it was" in reason()
+    assert "misplaced" in open_results(out).load("a").measured.doubts[0]
+    assert not (out / "a/images").exists()
+
+
+def test_a_correction_whose_scan_is_not_in_the_run_is_named(run, out, tmp_path):
+    (out / "a/corrected.csv").write_text(FIX)
+    slab(tmp_path / "b.vol", 70, bscans=3)
+    assert run(scans=["b.vol"]).unused == (out / "a",)

@@ -105,6 +105,8 @@ def _protocols(facts: Sequence[Facts]) -> Iterator[str]:
 
 def _segmentation(run: Run) -> Iterator[str]:
     yield from (f"- {text}" for name, text in _GIVEN.items() if name in run.model.split("+"))
+    if not run.models:  # a folder of format 1 has their names only
+        yield from (f"- The model {_text(name)}." for name in run.model.split("+") if name not in _GIVEN)
     for model in run.models:
         about = " ".join(_text(model[key]) for key in ("description", "credit") if model.get(key))
         yield f"- The model {_text(model['name'])} (SHA-256 {model['sha256'][:16]}). {about}"
