@@ -76,7 +76,10 @@ def trace(model: Model, scan: Scan) -> tuple[Boundaries, Memberships]:
         return answers
 
     starts = np.arange(0, bscans, size)
-    runs = np.array_split(starts, min(thread_count(), len(starts)))
+    threads = (
+        (starts + np.minimum(starts + size, bscans)) * thread_count() // (2 * bscans)
+    )  # by their middles
+    runs = np.split(starts, np.flatnonzero(np.diff(threads)) + 1)
     answers = [answer for run in thread_map(stream, runs) for answer in run]
     found = concatenate(boundaries for boundaries, _ in answers)
     ordered = Boundaries({name: found[name] for name in model.boundaries}, found.confidence)
