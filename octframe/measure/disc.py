@@ -23,7 +23,7 @@ def find_disc(scan: Scan, boundaries: Boundaries, layout: Layout) -> Disc | None
     top, fibres, base = boundaries.stack(("ILM", "RNFL-GCL", base_name(boundaries)))
     with np.errstate(divide="ignore", invalid="ignore"):
         share = ((fibres - top) / (base - top)).clip(0, 1)
-    if not (share > _FIBRES).any():
+    if not (share[base > top] > _FIBRES).any():
         return None
     for opening in _openings(scan, top, base):
         opening = box_mean(opening.astype(np.float32), 0, _CELL_UM / working_spacing(scan)[1]) > 0.5

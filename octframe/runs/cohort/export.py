@@ -93,11 +93,13 @@ def _export(output: Output, id: str, forms: set[str]) -> Iterable[tuple[Path, bo
             if forms & {"png", "nifti"}:
                 _write_masks(staged, scan, shown.boundaries, shown.regions, forms)
                 _check_legends(folder, staged)
-            for form in sorted(forms - set(FORMS)):
+            for form in sorted(forms - set(FORMS)) if shown.boundaries else ():
                 registry().label_readers[form].write_labels(staged, scan, shown.boundaries)  # type: ignore[attr-defined]
         names = sorted(
             (path.name for path in staged.iterdir()), key=lambda name: ("legend" not in name, name)
         )
+        if not names and not shown.boundaries:
+            raise InputError("it has regions and no boundaries; export it as png or nifti")
         fresh = [name for name in names if not exports.is_edited(name)]
         for name, content in shown.file().items():
             write_atomically(folder / name, content)

@@ -243,3 +243,13 @@ def test_export_says_what_is_wrong(scan, out):
     slab(scan, rows=61, bscans=3)
     assert "moved or changed" in command("export", out, "--as", "png", status=1)
     assert not (out / "a/masks").exists()
+
+
+@pytest.mark.parametrize("form", ["csv", "dicom"])
+def test_regions_alone_need_a_mask(tmp_path, out, form):
+    slab(tmp_path / "a.vol")
+    np.savez(tmp_path / "fluid.npz", IRF=np.ones((1, 192, 64), bool))
+    (tmp_path / "set.csv").write_text("scan,regions\na.vol,fluid.npz\n")
+    segment_cohort(tmp_path / "set.csv", out, "labels", report=False)
+    assert "export it as png or nifti" in command("export", out, "--as", form, status=1)
+    assert out / "a/region-masks" in export_results(out, forms=(form, "png")).written
