@@ -60,6 +60,8 @@ class Edit:
         if self.tool == "restore" and self._names_region(segmented):
             depths = np.arange(segmented.scan.shape[1])[:, None, None]
             return correction.without_pixels(self.name, bscans, depths, ascans)
+        if self.tool != "paint" and not segmented.boundaries:
+            raise InputError("this scan has regions and no boundaries; paint or erase a region")
         if self.tool == "paint" or self.name not in segmented.boundaries:
             raise InputError(f"the tool '{self.tool}' cannot change '{self.name}' in this scan")
         if self.tool == "restore":

@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 import pytest
 
-from octframe import Correction, Regions, Segmented, open_results
+from octframe import Correction, InputError, Regions, Segmented, open_results
 from octframe.report.review.edits import Edit
 from octframe.report.review.strokes import along, brushed, snapped
 from octframe.report.review.undoing import Change
@@ -31,6 +31,14 @@ def test_the_eraser_takes_the_chosen_region_only():
     erased = Edit("erase", 0, everywhere, "PED", radii=(64, 9)).made(seen, Correction(eye.scan.shape))
     assert set(eye.regions.present) - set(erased.apply(seen).regions.present) == {"PED"}
     assert len(eye.regions.present) > 1
+
+
+def test_drawing_in_a_scan_with_regions_alone_says_what_to_do():
+    eye = generate_eye(depth=256, ascans=64)
+    with pytest.raises(InputError, match="no boundaries; paint or erase a region"):
+        Edit("draw", 0, [[3, 50], [9, 50]]).made(
+            Segmented(eye.scan, regions=eye.regions), Correction(eye.scan.shape)
+        )
 
 
 def test_snapping_brings_a_shaky_line_onto_each_boundary():
