@@ -27,6 +27,10 @@ class MatchRegions:
         0.4, "The probability above which a pixel is in a region.", min=0.01, max=0.99
     )
     sure: float = parameter(0.7, "A lesion must reach this probability somewhere.", min=0, max=1)
+    irf_threshold: float = parameter(
+        0.3, "`threshold` for IRF, whose cysts can be faint.", min=0.01, max=0.99
+    )
+    irf_sure: float = parameter(0.6, "`sure` for IRF.", min=0, max=1)
     smallest: int = parameter(12, "Lesions of fewer pixels than this are dropped.", min=1, max=10**6)
     smallest_ped: int = parameter(32, "The same for PED, which noise in the RPE can mimic.", min=1, max=10**6)
     brightest: float = parameter(
@@ -38,7 +42,9 @@ class MatchRegions:
         _close_holes(depths, names)
         regions = {name: np.zeros(chances.shape, np.float32) for name, chances in maps.regions.items()}
         for b in range(depths.shape[1]):
-            seen = {name: each[b] for name, each in maps.regions.items() if each[b].max() > self.sure}
+            seen = {
+                name: each[b] for name, each in maps.regions.items() if each[b].max() > self._bars(name)[1]
+            }
             if "PED" in regions and {"OS-RPE", "BM"} <= set(found.confidence):
                 seen |= _under_lifted_rpe(maps.regions["PED"][b], found.take([b]))
             if "SRF" in seen and {"ILM", "IS-OS"} <= set(names):
@@ -60,9 +66,8 @@ class MatchRegions:
             chances = seen[name] * (seen[name] >= best)
             if name in BETWEEN and {"ILM", "BM"} <= set(names):  # NaN, where there is no retina, clears it
                 chances *= (rows > lines["ILM"]) & (rows < np.fmin(lines["BM"] + _TOUCHING, len(rows)))
-            matched[name] = chances * self._lesions(
-                chances, self.smallest_ped if name == "PED" else self.smallest
-            ) + (0.5 - self.threshold) * (chances > 0.1)
+            lift = 0.5 - self._bars(name)[0]
+            matched[name] = chances * self._lesions(chances, name) + lift * (chances > 0.1)
             if name in ("SRF", "PED"):
                 _make_room(depths, names, name, matched[name] > 0.5)
         for name, chances in matched.items():
@@ -96,10 +101,15 @@ class MatchRegions:
         above = np.nan_to_num(junction - extent(inside)[1] - 3 * _TOUCHING)
         return chances * ~runs_with(inside.max(axis=0), above, 1e-3)
 
-    def _lesions(self, chances: Floats, smallest: int) -> np.ndarray:
+    def _bars(self, name: str) -> tuple[float, float]:
+        """The probability that a region's pixels must have, and that a lesion must reach."""
+        return (self.irf_threshold, self.irf_sure) if name == "IRF" else (self.threshold, self.sure)
+
+    def _lesions(self, chances: Floats, name: str) -> np.ndarray:
         """The A-scans of the lesions that are large and sure enough. A lesion is a run of A-scans."""
-        areas = (chances > self.threshold).sum(axis=0)
-        kept = runs_with(areas > 0, areas, smallest) & runs_with(areas > 0, chances.max(axis=0) > self.sure)
+        (threshold, sure), smallest = self._bars(name), self.smallest_ped if name == "PED" else self.smallest
+        areas = (chances > threshold).sum(axis=0)
+        kept = runs_with(areas > 0, areas, smallest) & runs_with(areas > 0, chances.max(axis=0) > sure)
         return kept | np.r_[kept[1:], False] | np.r_[False, kept[:-1]]  # the faint rim places the edge
 
 

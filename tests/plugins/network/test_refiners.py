@@ -52,6 +52,13 @@ def test_what_is_no_cyst_is_dropped(patch):
     assert not run(MatchRegions(), *lines(), IRF=patch)[1]["IRF"].any()
 
 
+def test_a_faint_cyst_counts_and_as_faint_a_druse_does_not():
+    _, masks = run(
+        MatchRegions(), *lines(), IRF=(np.s_[1, 20:30, 5:15], 0.65), PED=(np.s_[1, 58:66, 20:30], 0.65)
+    )
+    assert (masks["IRF"].sum(), masks["PED"].sum()) == (100, 0)
+
+
 @pytest.mark.parametrize(("grey", "kept"), [(0.2, True), (0.6, False)])
 def test_what_is_as_bright_as_the_retina_is_no_fluid(grey, kept):
     image = np.select([np.arange(80) < row for row in (10, 40, 56)], [0.1, 0.5, grey], 0.9)[:, None]
